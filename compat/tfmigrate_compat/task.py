@@ -1,0 +1,18 @@
+"""What the launcher tells a process about its place in the cluster."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Task:
+    job: str
+    index: int
+    cluster: Mapping[str, Sequence[str]]  # job -> the addresses really in use, whatever the script says
+    mnist: Path | None = None
+    max_steps: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.job} {self.index}"

@@ -1,0 +1,1 @@
+"""Runs, converts and verifies TensorFlow 0.x/1.x cluster scripts."""

@@ -1,0 +1,1 @@
+"""Rewrites a legacy script as native TensorFlow 2, from its source and recorded facts."""

@@ -1,0 +1,30 @@
+"""The one error that tfmigrate raises about a user's input."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A place in a user's file. Lines and columns count from 1; 0 means unknown."""
+
+    path: Path
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        here = Path.cwd()
+        shown = self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
+        return ":".join(str(part) for part in (shown, self.line, self.column) if part)
+
+
+class Refusal(Exception):
+    """Input that tfmigrate will not act on. The command prints it and exits 2."""
+
+    def __init__(self, message: str, location: Location | None = None) -> None:
+        super().__init__(message, location)
+        self.message = message
+        self.location = location
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.message}" if self.location else self.message

@@ -1,0 +1,1 @@
+"""Plans a local cluster, starts it, watches it and explains a failure."""

@@ -1,0 +1,1 @@
+"""One short, harmless run of a legacy script, turned into facts."""

@@ -1,0 +1,1 @@
+"""Reads scripts without running them and without importing TensorFlow."""

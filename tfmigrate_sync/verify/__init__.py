@@ -1,0 +1,1 @@
+"""Runs two programs as black boxes and compares them after each update."""

@@ -1,0 +1,85 @@
+"""Runs a program in this process, as `python script.py` would have in its day."""
+
+import ast
+import builtins
+import os
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from tfmigrate_sync.source import habits
+from tfmigrate_sync.source.imports import is_library
+from tfmigrate_sync.source.program import Module, Program, read_module
+from tfmigrate_sync.source.rewrite import HABITS, keep_old_meaning
+
+Transform = Callable[[ast.Module, Module], ast.Module]
+
+
+def run_script(program: Program, transform: Transform | None = None) -> None:
+    """Runs the script as `__main__`. The caller has set `sys.argv`, and gets whatever the script raises."""
+    finder = _Finder(program, transform)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+    sys.path.insert(0, str(program.script.parent))
+    for module in program.modules[1:]:
+        # A fresh interpreter would not have imported the library that one of the user's files is named after.
+        sys.modules.pop(module.name, None)
+
+    main = ModuleType("__main__")
+    loader = _Loader(program.modules[0], program, transform)
+    vars(main).update(__file__=str(program.script), __loader__=loader, __builtins__=builtins)
+    sys.modules["__main__"] = main
+    loader.exec_module(main)
+
+
+class _Loader(SourceFileLoader):
+    """Compiles a module's text under its real file name, and neither reads nor writes bytecode."""
+
+    def __init__(self, module: Module, program: Program, transform: Transform | None) -> None:
+        super().__init__(module.name, str(module.path))
+        self._module = module
+        self._old_numpy = program.old_numpy
+        self._transform = transform
+
+    def get_code(self, fullname: str) -> CodeType:
+        with warnings.catch_warnings(action="ignore"):  # about escapes and `is`, which were fine when written
+            tree = ast.parse(self._module.text, self.path)
+            if self._transform:
+                tree = self._transform(tree, self._module)
+            tree = keep_old_meaning(tree, self._module, self._old_numpy)
+            return compile(tree, self.path, "exec", dont_inherit=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)[HABITS] = habits
+        exec(self.get_code(module.__name__), vars(module))
+
+
+class _Finder:
+    """Finds modules where Python would, and takes over those that are the user's."""
+
+    def __init__(self, program: Program, transform: Transform | None) -> None:
+        self._program = program
+        self._transform = transform
+        self._known = {(os.path.realpath(module.path), module.name): module for module in program.modules}
+        self._foreign_roots = {Path(entry).resolve() for entry in sys.path if entry} - {program.script.parent.resolve()}
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
+            module = self._users_module(name, Path(spec.origin))
+            if module:
+                spec.loader = _Loader(module, self._program, self._transform)
+        return spec
+
+    def _users_module(self, name: str, path: Path) -> Module | None:
+        if is_library(path):
+            return None
+        if known := self._known.get((os.path.realpath(path), name)):
+            return known
+        # Imported by a computed name or path, which reading the source could not follow.
+        root = path.absolute().parents[name.count(".") + (path.name == "__init__.py")]
+        if root.resolve() in self._foreign_roots or name.startswith("tfmigrate_"):
+            return None
+        return read_module(path, name, self._program.modules[0].python2)

@@ -1,0 +1,71 @@
+"""Puts every statement back on its own line after fissix has added, removed or shortened some."""
+
+from collections.abc import Iterator
+
+from fissix.fixer_util import syms
+from fissix.pgen2 import token
+from fissix.pytree import Leaf, Node
+
+
+class NoRoom(Exception):
+    """The rewritten code needs more lines than the original had before the line given."""
+
+
+def statement_starts(tree: Node) -> dict[int, int]:
+    """The first line of each statement, by the line where its closing NEWLINE token was parsed."""
+    return {end.lineno: start for start, end in _statements(tree)}
+
+
+def restore(tree: Node, starts: dict[int, int]) -> None:
+    for leaf in list(tree.leaves()):
+        if leaf.type == token.NEWLINE and not leaf.lineno:
+            _share_a_line(leaf)
+    previous = None
+    padding = 0
+    for start, end in list(_statements(tree)):
+        missing = starts.get(end.lineno, start + padding) - (start + padding)
+        if missing < 0:
+            raise NoRoom(starts[end.lineno])
+        if previous:
+            previous.value += "\n" * missing
+            padding += missing
+        previous = end
+
+
+def _statements(tree: Node) -> Iterator[tuple[int, Leaf]]:
+    """The line on which each logical line now starts, and the token that ends it."""
+    line, start = 1, 0
+    for leaf in tree.leaves():
+        line += leaf.prefix.count("\n")
+        if leaf.type not in (token.INDENT, token.DEDENT):
+            start = start or line
+        if leaf.type == token.NEWLINE:
+            yield start, leaf
+            start = 0
+        line += leaf.value.count("\n")
+
+
+def _share_a_line(newline: Leaf) -> None:
+    """Joins the statement that a fixer ended with `newline` to a neighbour, with a semicolon."""
+    statement = newline.parent
+    if statement.type != syms.simple_stmt:
+        return
+    if following := newline.next_sibling:
+        following.prefix = " "
+        newline.replace(Leaf(token.SEMI, ";"))
+        return
+    block, before, after = statement.parent, statement.prev_sibling, statement.next_sibling
+    if before and before.type == syms.simple_stmt:
+        statement.remove()
+        statement.prefix = " "
+        before.insert_child(len(before.children) - 1, Leaf(token.SEMI, ";"))
+        before.insert_child(len(before.children) - 1, statement.children[0].clone())
+    elif after and after.type == syms.simple_stmt:
+        if block.type == syms.file_input:
+            statement.prefix = after.prefix
+        after.prefix = " "
+        newline.replace(Leaf(token.SEMI, ";"))
+    elif block.type == syms.file_input:
+        # An import for a module that starts with a definition: its functions need it only once it has run.
+        statement.remove()
+        block.insert_child(len(block.children) - 1, statement)

@@ -1,0 +1,222 @@
+"""What happened to each old name. The runtime and the converter both read this; it does not import TensorFlow.
+
+Names are dotted paths below `tf.`. A name that is in no table means what it means in `tf.compat.v1`.
+"""
+
+
+def _moved(old: str, new: str, names: str) -> dict[str, str]:
+    """Names that kept their spelling, apart from a prefix."""
+    return {old + name: new + name for name in names.split()}
+
+
+_CELLS = """BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell LSTMCell LSTMStateTuple MultiRNNCell
+    RNNCell ResidualWrapper"""
+
+# A name of 0.x or contrib -> its name in tf.compat.v1.
+RENAMED: dict[str, str] = {
+    "audio_summary": "summary.audio",
+    "complex_abs": "abs",
+    "concat_v2": "concat",
+    "histogram_summary": "summary.histogram",
+    "image_summary": "summary.image",
+    "inv": "reciprocal",
+    "list_diff": "setdiff1d",
+    "listdiff": "setdiff1d",
+    "merge_all_summaries": "summary.merge_all",
+    "merge_summary": "summary.merge",
+    "mul": "multiply",
+    "neg": "negative",
+    "pack": "stack",
+    "scalar_summary": "summary.scalar",
+    "select": "where",
+    "split_v": "split",
+    "sub": "subtract",
+    "unpack": "unstack",
+    **_moved("batch_", "", "cholesky cholesky_solve fft fft2d fft3d ifft ifft2d ifft3d matmul self_adjoint_eig svd"),
+    **_moved("batch_matrix_", "matrix_", "band_part determinant diag diag_part inverse set_diag solve transpose"),
+    "config.experimental_list_devices": "config.list_logical_devices",
+    "image.per_image_whitening": "image.per_image_standardization",
+    "nn.bidirectional_rnn": "nn.static_bidirectional_rnn",
+    "nn.rnn": "nn.static_rnn",
+    "nn.state_saving_rnn": "nn.static_state_saving_rnn",
+    "train.SummaryWriter": "summary.FileWriter",
+    "train.SummaryWriterCache": "summary.FileWriterCache",
+    **_moved("contrib.data.", "data.", "Dataset FixedLengthRecordDataset Iterator TFRecordDataset TextLineDataset"),
+    **_moved(
+        "contrib.data.",
+        "data.experimental.",
+        """AUTOTUNE Counter CsvDataset bucket_by_sequence_length choose_from_datasets copy_to_device
+        dense_to_sparse_batch enumerate_dataset get_single_element group_by_window ignore_errors
+        make_batched_features_dataset make_csv_dataset make_saveable_from_iterator map_and_batch parallel_interleave
+        parse_example_dataset prefetch_to_device rejection_resample sample_from_datasets scan shuffle_and_repeat
+        unbatch unique""",
+    ),
+    **_moved(
+        "contrib.framework.",
+        "train.",
+        """assert_global_step create_global_step get_global_step get_or_create_global_step init_from_checkpoint
+        list_variables load_checkpoint load_variable""",
+    ),
+    **_moved("contrib.framework.", "", "argsort is_tensor nest sort"),
+    **_moved("contrib.rnn.", "nn.rnn_cell.", _CELLS),
+    **_moved("contrib.rnn.", "nn.", "static_bidirectional_rnn static_rnn static_state_saving_rnn"),
+    **_moved("contrib.slim.", "train.", "create_global_step get_global_step get_or_create_global_step"),
+    **_moved("contrib.util.", "", "make_ndarray make_tensor_proto"),
+    "contrib.lookup.HashTable": "lookup.StaticHashTable",
+    **_moved("contrib.lookup.", "lookup.", "KeyValueTensorInitializer TextFileIndex TextFileInitializer"),
+}
+
+# The positional order before 1.0, in today's parameter names. signatures.py tells which order a call uses.
+_SAMPLED = ("weights", "biases", "inputs", "labels", "num_sampled", "num_classes", "num_true", "sampled_values")
+OLD_SIGNATURES: dict[str, tuple[str, ...]] = {
+    "concat": ("axis", "values", "name"),
+    "split": ("axis", "num_or_size_splits", "value", "name"),
+    "sparse_split": ("axis", "num_split", "sp_input", "name"),
+    "nn.ctc_loss": (
+        "inputs",
+        "labels",
+        "sequence_length",
+        "preprocess_collapse_repeated",
+        "ctc_merge_repeated",
+        "time_major",
+    ),
+    "nn.log_poisson_loss": ("log_input", "targets", "compute_full_loss", "name"),
+    "nn.nce_loss": (*_SAMPLED, "remove_accidental_hits", "partition_strategy", "name"),
+    "nn.sampled_softmax_loss": (*_SAMPLED, "remove_accidental_hits", "partition_strategy", "name"),
+    "nn.sigmoid_cross_entropy_with_logits": ("logits", "labels", "name"),
+    "nn.softmax_cross_entropy_with_logits": ("logits", "labels", "dim", "name"),
+    "nn.sparse_softmax_cross_entropy_with_logits": ("logits", "labels", "name"),
+    "nn.weighted_cross_entropy_with_logits": ("logits", "labels", "pos_weight", "name"),
+}
+
+# The name as the script spells it -> {old keyword: keyword in tf.compat.v1}.
+OLD_KEYWORDS: dict[str, dict[str, str]] = {
+    "SparseTensor": {"shape": "dense_shape"},
+    "audio_summary": {"tag": "name"},
+    "batch_matmul": {"x": "a", "y": "b", "adj_x": "adjoint_a", "adj_y": "adjoint_b"},
+    "concat": {"concat_dim": "axis"},
+    "histogram_summary": {"tag": "name"},
+    "image_summary": {"tag": "name", "max_images": "max_outputs"},
+    "logging.set_verbosity": {"verbosity": "v"},
+    "nn.sigmoid_cross_entropy_with_logits": {"targets": "labels"},
+    "nn.weighted_cross_entropy_with_logits": {"targets": "labels"},
+    "scalar_summary": {"tags": "name", "values": "tensor"},
+    "select": {"t": "x", "e": "y"},
+    "sparse_split": {"split_dim": "axis"},
+    "split": {"split_dim": "axis", "num_split": "num_or_size_splits"},
+    "split_v": {"size_splits": "num_or_size_splits", "split_dim": "axis"},
+}
+
+# An old import path -> the dotted name that it stands for. What lies below a path follows it.
+MODULES: dict[str, str] = {
+    "tensorflow.contrib.deprecated": "",
+    "tensorflow.contrib.framework.python.framework": "contrib.framework",
+    "tensorflow.contrib.framework.python.ops": "contrib.framework",
+    "tensorflow.contrib.keras": "keras",
+    "tensorflow.contrib.layers.python.layers": "contrib.layers",
+    "tensorflow.contrib.learn.python.learn": "contrib.learn",
+    "tensorflow.contrib.losses.python.losses": "contrib.losses",
+    "tensorflow.contrib.rnn.core_rnn_cell": "contrib.rnn",
+    "tensorflow.contrib.rnn.python.ops.core_rnn": "contrib.rnn",
+    "tensorflow.contrib.rnn.python.ops.core_rnn_cell": "contrib.rnn",
+    "tensorflow.contrib.rnn.python.ops.core_rnn_cell_impl": "contrib.rnn",
+    "tensorflow.contrib.slim.python.slim": "contrib.slim",
+    "tensorflow.examples.tutorials.mnist.input_data": "contrib.learn.datasets.mnist",
+    "tensorflow.models.rnn.rnn": "nn",
+    "tensorflow.models.rnn.rnn_cell": "nn.rnn_cell",
+    "tensorflow.models.rnn.seq2seq": "contrib.legacy_seq2seq",
+    "tensorflow.app.flags": "flags",
+    "tensorflow.nn.seq2seq": "contrib.legacy_seq2seq",
+    "tensorflow.platform": "python.platform",
+    "tensorflow.python.keras": "keras",
+    "tensorflow.python.ops.constant_op": "python.framework.constant_op",
+    "tensorflow.python.ops.rnn": "nn",
+    "tensorflow.python.ops.rnn_cell": "nn.rnn_cell",
+    "tensorflow.python.ops.rnn_cell_impl": "nn.rnn_cell",
+    "tensorflow.python.ops.seq2seq": "contrib.legacy_seq2seq",
+    "tensorflow.python.platform.app": "app",
+    "tensorflow.python.platform.flags": "flags",
+    "tensorflow.python.platform.gfile": "gfile",
+    "tensorflow.python.platform.logging": "logging",
+    "tensorflow.python.training.sync_replicas_optimizer": "train",
+    "tensorflow.python.training.training_ops": "python.ops.gen_training_ops",
+    "tensorflow.pywrap_tensorflow": "python.pywrap_tensorflow",
+}
+
+# A namespace -> the modules that supply names which tf.compat.v1 lacks or has changed, in order of preference.
+# A leading dot means a module of this package.
+PROVIDERS: dict[str, tuple[str, ...]] = {
+    "": (".summaries", ".changed"),
+    "app": (".app",),
+    "flags": (".flags", "absl.flags"),
+    "image": (".image",),
+    "nn.rnn_cell": (".contrib.cell_wrappers",),
+    "contrib.data": (".contrib.data",),
+    "contrib.framework": (".contrib.framework", "tf_slim.ops.variables", "tf_slim.ops.arg_scope", "tf_slim.ops"),
+    "contrib.layers": ("tf_slim.layers", ".contrib.layers"),
+    "contrib.learn.datasets.base": (".contrib.datasets",),
+    "contrib.learn.datasets.mnist": (".contrib.datasets",),
+    "contrib.learn.datasets": (".contrib.datasets",),
+    "contrib.learn.preprocessing": (".contrib.vocabulary",),
+    "contrib.legacy_seq2seq": (".contrib.seq2seq",),
+    "contrib.losses": ("tf_slim.losses",),
+    "contrib.metrics": ("tf_slim.metrics",),
+    "contrib.rnn": (".contrib.cell_wrappers", ".contrib.rnn"),
+    "contrib.seq2seq": (".contrib.sequence_loss",),
+    "contrib.slim": ("tf_slim",),
+    "contrib.training": ("tf_slim.training.training", ".contrib.hparams"),
+    "examples.tutorials.mnist.mnist": (".tutorial_model",),
+}
+
+_ESTIMATOR = "Estimators were removed in TensorFlow 2.16, and their last release does not import on today's TensorFlow"
+_CONTRIB = "tf.contrib was removed in TensorFlow 2.0, and only the parts that training scripts commonly use are rebuilt"
+
+# A name, with all below it that no other table lists -> why the runtime does not have it.
+NOT_PROVIDED: dict[str, str] = {
+    "estimator": _ESTIMATOR,
+    "python.estimator": _ESTIMATOR,
+    "contrib": _CONTRIB,
+    "contrib.cudnn_rnn": "its GPU-only layers were removed; tf.nn.rnn_cell has the same cells",
+    "contrib.distribute": "its strategies ran under Estimators; tf.distribute has their successors",
+    "contrib.eager": "a cluster script runs in graph mode",
+    "contrib.estimator": _ESTIMATOR,
+    "contrib.learn": f"only its MNIST reader and VocabularyProcessor are rebuilt. {_ESTIMATOR}",
+    "contrib.tpu": "tasks run on CPUs and GPUs only",
+    "examples": "of the tutorials, only tensorflow.examples.tutorials.mnist is rebuilt",
+    "models": "these models left TensorFlow in 1.0; copy the module from the tensorflow/models repository",
+    "RegisterShape": "shape functions have been written in C++ since TensorFlow 1.0",
+}
+
+
+def why_not_provided(name: str) -> str | None:
+    """The reason given for the nearest enclosing entry of NOT_PROVIDED."""
+    while name and name not in NOT_PROVIDED:
+        name = name.rpartition(".")[0]
+    return NOT_PROVIDED.get(name)
+
+
+# A name that NumPy has removed or changed -> what it was: a builtin, or a name below `numpy.`.
+NUMPY_RENAMED: dict[str, str] = {
+    **{name: name for name in ("bool", "complex", "float", "int", "object", "str")},
+    **dict.fromkeys(("Inf", "Infinity", "PINF", "infty"), "numpy.inf"),
+    **dict.fromkeys(("NAN", "NaN"), "numpy.nan"),
+    "long": "int",
+    "unicode": "str",
+    "alen": "len",
+    "alltrue": "numpy.all",
+    "bool8": "numpy.bool_",
+    "complex_": "numpy.complex128",
+    "cumproduct": "numpy.cumprod",
+    "float_": "numpy.float64",
+    "int0": "numpy.intp",
+    "mat": "numpy.asmatrix",
+    "product": "numpy.prod",
+    "rank": "numpy.ndim",
+    "round_": "numpy.round",
+    "row_stack": "numpy.vstack",
+    "sometrue": "numpy.any",
+    "string_": "numpy.bytes_",
+    "trapz": "numpy.trapezoid",
+    "unicode_": "numpy.str_",
+    "VisibleDeprecationWarning": "numpy.exceptions.VisibleDeprecationWarning",
+}

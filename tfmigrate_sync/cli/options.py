@@ -1,6 +1,7 @@
 """The options that every command which starts a cluster takes."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from tfmigrate_sync.launch.job import Job
@@ -13,5 +14,15 @@ def add_cluster_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verbose", action="store_true", help="show TensorFlow's own messages too")
 
 
+def at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}")
+        return int(text)
+
+    return number
+
+
 def job_from(options: argparse.Namespace, script: Path) -> Job:
-    return Job(script.absolute(), options.arguments, options.ps, options.workers, options.mnist)
+    mnist = options.mnist.absolute() if options.mnist else None
+    return Job(script.absolute(), options.arguments, options.ps, options.workers, mnist)

@@ -1,0 +1,141 @@
+"""Starts jobs from a process that has imported TensorFlow once. This process never imports it."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from tfmigrate_sync.errors import Refusal
+from tfmigrate_sync.launch import environment, orders
+from tfmigrate_sync.launch.channel import Channel
+from tfmigrate_sync.launch.messages import JobOrder, Started, TaskOrder
+from tfmigrate_sync.launch.outcome import Outcome
+from tfmigrate_sync.launch.ports import Port
+from tfmigrate_sync.launch.stalls import Stall
+from tfmigrate_sync.launch.supervisor import Listeners, Supervisor, Watched
+
+if TYPE_CHECKING:  # these take a while to import, and the fork server should be under way by then
+    from tfmigrate_sync.launch.plan import Plan
+    from tfmigrate_sync.launch.probe import Probe
+    from tfmigrate_sync.launch.scratch import Scratch
+
+
+class Launcher:
+    """Entering it starts the import in the background. Leaving it ends every process that it started."""
+
+    def __init__(self, verbose: bool = False) -> None:
+        self._verbose = verbose
+        self._lock = threading.Lock()
+        self._ready = False
+
+    def __enter__(self) -> Self:
+        ours, theirs = socket.socketpair()
+        self._requests = Channel(ours)
+        shown = None if self._verbose else subprocess.DEVNULL
+        with theirs:
+            self._server = subprocess.Popen(
+                [sys.executable, "-Pu", "-m", f"{__package__}.child.server", str(theirs.fileno()), *self._flags()],
+                env=environment.for_server(os.environ, self._verbose),
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.PIPE,  # the lifeline: when it closes, for whatever reason, everything ends
+                stdout=subprocess.DEVNULL,
+                stderr=shown,
+                start_new_session=True,  # a signal to our process group must not stop it from cleaning up
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._ready:
+            self._server.kill()
+        self._requests.connection.close()
+        self._server.communicate()
+
+    def run(
+        self,
+        plan: "Plan",
+        *,
+        probe: "Probe | None" = None,
+        scratch: "Scratch | None" = None,
+        on_line: Callable[[str, str], None] | None = None,
+        on_unfinished: Callable[[str, str], None] | None = None,
+        on_stall: Callable[[Stall], None] | None = None,
+        stdin: bool = False,
+        cwd: Path | None = None,
+        patience: float | None = None,
+    ) -> Outcome:
+        """Runs a job to its end, or raises Refusal if a task meets bad input. Several threads may call it at once.
+
+        `on_line` gets a task's name and each whole line. `on_unfinished` gets a prompt or a progress bar, each time
+        it changes, before `on_line` gets it. After `patience` seconds without output or computation the job fails.
+        """
+        orders.check(plan)
+        with ExitStack() as held:
+            ports = {job: [held.enter_context(closing(Port())) for _ in range(n)] for job, n in plan.counts.items()}
+            guards = [guard.fileno() for group in ports.values() for port in group for guard in port.guards]
+            cluster = {job: [port.address for port in group] for job, group in ports.items()}
+            tasks = orders.for_tasks(plan, cluster, interactive=stdin, verbose=self._verbose)
+            keeper = held.enter_context(closing(self._new_keeper()))
+            order = JobOrder(tasks, len(guards), plan.kind == "legacy", (cwd or Path()).absolute(), probe, scratch)
+            keeper.send(order)
+            with open(os.devnull) as nothing:
+                keeper.send_descriptors([0 if stdin and sys.__stdin__ else nothing.fileno(), *guards])
+            watched = [_connect(task, orders.is_needed(plan, task.task), keeper, held) for task in tasks]
+            held.callback(_dismiss, keeper)
+            started: Started | str = keeper.receive()
+            if isinstance(started, str):
+                raise Refusal(f"cannot start {len(tasks)} tasks: {started}")
+            for task, pid in zip(watched, started.pids, strict=True):
+                task.pid = pid
+            listeners = Listeners(on_line, on_unfinished, on_stall)
+            return Supervisor(keeper, watched, listeners, patience, probed=probe is not None).supervise()
+
+    def _flags(self) -> list[str]:
+        return ["--verbose"] if self._verbose else []
+
+    def _new_keeper(self) -> Channel:
+        with self._lock:
+            if not self._ready:
+                self._await_import()
+            ours, theirs = socket.socketpair()
+            with theirs:
+                self._requests.send_descriptors([theirs.fileno()])
+        keeper = Channel(ours)
+        keeper.send(sys.path)  # where the probe's class is to be found
+        return keeper
+
+    def _await_import(self) -> None:
+        try:
+            problem = self._requests.receive()
+        except EOFError:
+            problem = f"the import ended with status {self._server.wait()}; --verbose shows its messages"
+        if problem:
+            raise Refusal(f"cannot import TensorFlow: {problem}")
+        self._ready = True
+
+
+def _connect(order: TaskOrder, needed: bool, keeper: Channel, held: ExitStack) -> Watched:
+    """Makes a task's pipes and its channel, and hands their far ends to the keeper."""
+    (output, far_output), (stacks, far_stacks) = os.pipe(), os.pipe()
+    ours, theirs = socket.socketpair()
+    held.enter_context(ours).setblocking(False)
+    for pipe in output, stacks:
+        held.callback(os.close, pipe)
+        os.set_blocking(pipe, False)
+    far_ends = far_output, far_stacks, theirs.detach()
+    keeper.send_descriptors(far_ends)
+    for descriptor in far_ends:
+        os.close(descriptor)
+    return Watched(order, needed, output, stacks, Channel(ours))
+
+
+def _dismiss(keeper: Channel) -> None:
+    """Returns when no process of the job is left, however the supervision ended."""
+    with suppress(OSError):
+        keeper.connection.shutdown(socket.SHUT_WR)
+        while keeper.connection.recv(4096):
+            pass

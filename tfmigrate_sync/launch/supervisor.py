@@ -1,0 +1,265 @@
+"""The one loop that watches a job: output, endings, failures and stalls."""
+
+import os
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from tfmigrate_sync.errors import Refusal
+from tfmigrate_sync.launch.channel import Channel
+from tfmigrate_sync.launch.lines import LineBuffer
+from tfmigrate_sync.launch.messages import STACK_SIGNAL, Ended, Exited, Result, Settled, Stop, TaskOrder
+from tfmigrate_sync.launch.outcome import Failure, Outcome
+from tfmigrate_sync.launch.stacks import Frame, dumped_threads
+from tfmigrate_sync.launch.stalls import Activity, Stall, cpu_times
+
+# All in seconds.
+TICK = 0.25  # an unfinished line is shown after one or two of these
+SAMPLE = 2.0  # between looks at the tasks' CPU time
+NOTICE = 10.0  # of silence and idleness before the user hears of it
+LAST_WORDS = 2.0  # for a ps that ends by itself, after the workers
+TRUE_CAUSE = 0.5  # for the failure behind an error that only says that a peer has gone
+SETTLE_FAILED = 0.7  # to write files after a failure
+SETTLE = 30.0  # the same after a good end, or with a probe's results to hand in
+INTERRUPTED = 3.0  # for the script's own handling of Ctrl-C
+
+
+@dataclass
+class Listeners:
+    on_line: Callable[[str, str], None] | None = None
+    on_unfinished: Callable[[str, str], None] | None = None
+    on_stall: Callable[[Stall], None] | None = None
+
+
+@dataclass
+class Watched:
+    """The launcher's side of one task."""
+
+    order: TaskOrder
+    needed: bool  # the job is over when all such tasks are
+    output: int
+    stacks: int
+    channel: Channel
+    pid: int = 0
+    lines: LineBuffer = field(default_factory=LineBuffer)
+    seen_unfinished: bool = False  # at the last tick
+    shown: str = ""
+    muted: bool = False
+    dump: bytes = b""
+    ended: Ended | None = None
+    result: Result | None = None
+    settled: bool = False
+    gone: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.order.task.name
+
+    def signal(self, number: int) -> None:
+        if not self.gone:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def own_frames(self) -> list[Frame]:
+        return [frames[0] for frames in dumped_threads(self.dump, self.order.program)]
+
+
+class Supervisor:
+    def __init__(
+        self, keeper: Channel, tasks: Sequence[Watched], listeners: Listeners, patience: float | None, probed: bool
+    ) -> None:
+        self._keeper, self._tasks, self._listeners = keeper, tasks, listeners
+        self._patience, self._probed = patience, probed
+        self._failures: list[Ended] = []
+        self._stopping = self._keeper_gone = False
+        self._activity = Activity(time.monotonic())
+        self._next_tick = 0.0
+        self._selector = selectors.PollSelector()
+        self._selector.register(keeper, selectors.EVENT_READ, self._hear_keeper)
+        for task in tasks:
+            self._selector.register(task.output, selectors.EVENT_READ, partial(self._read_output, task))
+            self._selector.register(task.stacks, selectors.EVENT_READ, partial(self._read_stacks, task))
+            self._selector.register(task.channel, selectors.EVENT_READ, partial(self._hear_task, task))
+
+    def supervise(self) -> Outcome:
+        try:
+            self._watch()
+        except KeyboardInterrupt:
+            self._interrupt()
+            raise
+        self._stop(SETTLE_FAILED if self._failures and not self._probed else SETTLE)
+        cause = self._cause()
+        if cause and cause.failure and cause.blame == "input":
+            raise Refusal(cause.failure.summary, cause.failure.location)
+        results = {(t.order.task.job, t.order.task.index): t.result.value for t in self._tasks if t.result}
+        return Outcome(cause.failure if cause else None, results)
+
+    def _watch(self) -> None:
+        reported = None
+        while not self._wait(lambda: bool(self._failures) or self._ended(needed=True), SAMPLE):
+            now = time.monotonic()
+            self._activity.sample(now, cpu_times(task.pid for task in self._tasks if not task.gone))
+            idle = now - self._activity.last_seen
+            if self._patience is not None and idle >= self._patience:
+                self._give_up(self._locate(idle))
+            elif self._listeners.on_stall and idle >= NOTICE and reported != self._activity.last_seen:
+                self._listeners.on_stall(self._locate(idle))
+                reported = self._activity.last_seen
+        self._wait(lambda: bool(self._failures) or self._ended(needed=False), LAST_WORDS)
+        self._wait(lambda: (cause := self._cause()) is None or cause.blame != "peer", TRUE_CAUSE)
+
+    def _interrupt(self) -> None:
+        self._stopping = True
+        for task in self._tasks:
+            if task.needed and not task.ended:
+                task.signal(signal.SIGINT)
+        self._wait(lambda: self._ended(needed=True), INTERRUPTED)
+        self._stop(SETTLE_FAILED)
+
+    def _stop(self, seconds: float) -> None:
+        self._stopping = True
+        for task in self._tasks:
+            with suppress(OSError):
+                task.channel.send(Stop())
+        self._wait(lambda: all(task.settled or task.gone for task in self._tasks), seconds)
+        with suppress(OSError):
+            self._keeper.connection.shutdown(socket.SHUT_WR)  # upon which it kills them all
+        self._wait(lambda: self._keeper_gone, SETTLE)
+        for task in self._tasks:
+            self._mute(task)
+
+    def _ended(self, needed: bool) -> bool:
+        # Under ParameterServerStrategy the other workers are servers, which have no last words.
+        return all(task.ended for task in self._tasks if (task.needed if needed else task.order.task.job == "ps"))
+
+    def _cause(self) -> Ended | None:
+        return min(self._failures, key=lambda ended: ended.blame == "peer", default=None)
+
+    def _wait(self, condition: Callable[[], bool], seconds: float) -> bool:
+        """Handles events until the condition holds, or for that long."""
+        deadline = time.monotonic() + seconds
+        while not condition():
+            now = time.monotonic()
+            if now >= deadline:
+                return False
+            if now >= self._next_tick:
+                self._next_tick = now + TICK
+                self._show_unfinished()
+            for key, _ in self._selector.select(min(deadline, self._next_tick) - now):
+                try:
+                    key.data()
+                except EOFError:
+                    self._selector.unregister(key.fileobj)
+        return True
+
+    def _hear_keeper(self) -> None:
+        try:
+            exited: Exited | None = self._keeper.advance()
+        except EOFError:
+            self._keeper_gone = True
+            for task in self._tasks:
+                self._on_exit(task, -signal.SIGKILL)
+            raise
+        if exited:
+            self._on_exit(self._tasks[exited.position], exited.code)
+
+    def _hear_task(self, task: Watched) -> None:
+        with suppress(BlockingIOError):
+            while True:
+                match task.channel.advance():
+                    case Ended() as ended:
+                        self._on_end(task, ended)
+                    case Result() as result:
+                        task.result = result
+                    case Settled():
+                        task.settled = True
+
+    def _on_exit(self, task: Watched, code: int) -> None:
+        task.gone = True
+        with suppress(EOFError):
+            self._hear_task(task)
+        with suppress(EOFError):
+            self._read_stacks(task)
+        if code == 0:
+            self._on_end(task, Ended())
+        else:
+            summary = f"exited with status {code}" if code > 0 else f"killed by {_signal_name(-code)}"
+            crashed = task.own_frames() if b"Fatal Python error" in task.dump else []
+            location = crashed[0].location if crashed else None
+            self._on_end(task, Ended(Failure(task.name, summary, location=location)))
+
+    def _on_end(self, task: Watched, ended: Ended) -> None:
+        # A task that has finished still serves the others, so its death counts until they have finished too.
+        counts = not self._stopping and not (task.ended and (task.ended.failure or self._ended(needed=True)))
+        task.ended = task.ended or ended
+        if ended.failure and counts:
+            self._failures.append(ended)
+            for other in self._tasks:
+                if other is not task and len(self._failures) == 1 and ended.blame != "peer":
+                    self._mute(other)
+
+    def _give_up(self, stall: Stall) -> None:
+        if not stall.places:
+            return
+        waiting = [task.name for task in self._tasks if task.needed and task.name in stall.places]
+        name = (waiting or list(stall.places))[0]
+        location = stall.places[name][0].location if stall.places[name] else None
+        summary = f"stalled: no task printed or computed anything for {stall.seconds:.0f} s"
+        self._failures.append(Ended(Failure(name, summary, str(stall), location)))
+
+    def _locate(self, idle: float) -> Stall:
+        for task in self._tasks:
+            task.dump = b""
+            task.signal(STACK_SIGNAL)
+        self._wait(lambda: all(task.dump or task.gone for task in self._tasks), SAMPLE)
+        self._wait(lambda: False, TICK)  # a dump is written in pieces, and has no end mark
+        return Stall(idle, {task.name: task.own_frames() for task in self._tasks if not task.ended})
+
+    def _read_stacks(self, task: Watched) -> None:
+        task.dump += _read(task.stacks)
+
+    def _read_output(self, task: Watched) -> None:
+        self._pass_on(task, task.lines.feed(_read(task.output)))
+        self._activity.last_seen = time.monotonic()  # after the listener, which a pager may have held up
+
+    def _pass_on(self, task: Watched, lines: list[str]) -> None:
+        if lines:
+            task.seen_unfinished, task.shown = False, ""
+        if self._listeners.on_line and not task.muted:
+            for line in lines:
+                self._listeners.on_line(task.name, line)
+
+    def _mute(self, task: Watched) -> None:
+        """Passes on what the task has printed until now, and nothing after it."""
+        with suppress(EOFError):
+            self._read_output(task)
+        self._pass_on(task, task.lines.finish())
+        task.muted = True
+
+    def _show_unfinished(self) -> None:
+        for task in self._tasks:
+            text = task.lines.unfinished
+            if self._listeners.on_unfinished and task.seen_unfinished and text != task.shown and not task.muted:
+                self._listeners.on_unfinished(task.name, text)
+                task.shown = text
+            task.seen_unfinished = bool(text)
+
+
+def _read(pipe: int) -> bytes:
+    """All that the pipe holds now."""
+    try:
+        data = os.read(pipe, 1 << 20)
+    except BlockingIOError:
+        return b""
+    if not data:
+        raise EOFError
+    return data
+
+
+def _signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"

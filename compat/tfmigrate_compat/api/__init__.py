@@ -6,13 +6,15 @@ from collections.abc import Iterable
 def install(sources: Iterable[str] = ()) -> None:
     """Make `import tensorflow`, in the user's modules, what a legacy script expects, in graph mode.
 
-    `sources` is the text of those modules. It shows whether they were already half converted to TensorFlow 2.
+    `sources` is the text of those modules. Where a call's meaning depends on the release, the names in it decide.
     """
-    from tfmigrate_compat import imports
-    from tfmigrate_compat.api import keras2, namespace, old_numpy, repairs
+    from tfmigrate_compat import imports, usage
+    from tfmigrate_compat.api import cells, keras2, names, namespace, old_numpy, repairs
 
+    used = usage.below("tensorflow", usage.dotted_names(sources))
     repairs.install()
     keras2.install()
     old_numpy.install()
-    root = namespace.root_for(sources)
+    cells.install(before_1_0=any(name in names.RENAMED and not name.startswith("contrib") for name in used))
+    root = namespace.root_for(used)
     imports.substitute("tensorflow", lambda: root)

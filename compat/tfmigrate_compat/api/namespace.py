@@ -1,6 +1,5 @@
 """The modules that a legacy script sees. Each attribute is looked up in the tables of names.py when it is read."""
 
-import ast
 import contextlib
 import functools
 import importlib
@@ -143,42 +142,20 @@ def lookup(dotted: str) -> Any:
     return functools.reduce(member, filter(None, dotted.split(".")), legacy_root())
 
 
-def root_for(sources: Iterable[str]) -> Namespace:
-    """What `import tensorflow` means to a program.
+def root_for(used: set[str]) -> Namespace:
+    """What `import tensorflow` means to a program that uses these names.
 
     One that spells every 1.x name through `compat.v1` ran on TensorFlow 2, where the bare names mean something else:
     the second argument of `tf.nn.dropout` is the rate, not the share that is kept.
     """
-    sources = list(sources)
-    if not any("compat" in source for source in sources):
-        return legacy_root()
-    used = {name for source in sources for name in _names_below_tensorflow(ast.parse(source))}
     through_compat = {name for name in used if name.startswith("compat.v1")}
     if through_compat and all(map(_is_in_tensorflow_2, used - through_compat)):
         return Namespace("", (tf, _V1))
     return legacy_root()
 
 
-def _names_below_tensorflow(tree: ast.Module) -> Iterator[str]:
-    spellings = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            spellings |= {alias.asname or alias.name for alias in node.names if alias.name == "tensorflow"}
-            imported = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            imported = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            continue
-        yield from (name.removeprefix("tensorflow.") for name in imported if name.startswith("tensorflow.compat"))
-    for node in ast.walk(tree):
-        # Two levels tell the versions apart: tf.placeholder, tf.train.Server.
-        match node:
-            case ast.Attribute(ast.Name(spelling), name) if spelling in spellings:
-                yield name
-            case ast.Attribute(ast.Attribute(ast.Name(spelling), module), name) if spelling in spellings:
-                yield f"{module}.{name}"
-
-
 def _is_in_tensorflow_2(dotted: str) -> bool:
-    module, _, name = dotted.rpartition(".")
-    return module == "keras" or hasattr(getattr(tf, module, None) if module else tf, name)
+    module, _, name = dotted.partition(".")
+    if not name or isinstance(getattr(tf, module, None), LazyLoader):
+        return hasattr(tf, module)
+    return hasattr(getattr(tf, module, None), name.partition(".")[0])

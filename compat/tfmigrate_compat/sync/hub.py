@@ -1,0 +1,166 @@
+"""Answers the workers' messages, and applies their updates to the variables."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NoReturn
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.client.session import BaseSession
+
+from tfmigrate_compat.sync import aggregate
+from tfmigrate_compat.sync.channel import HubChannel, OwnSession, run_directly
+from tfmigrate_compat.sync.messages import Message
+from tfmigrate_compat.sync.rounds import Action, Admit, Apply, Budget, GiveTurn, Offer, Release, Rounds
+from tfmigrate_compat.sync.update import Recipe
+
+Answer = tuple[Sequence[int], Message]  # with the workers whom it is for
+
+
+class Updater:
+    """Follows a recipe in a session whose graph has its names."""
+
+    def __init__(self, session: BaseSession, recipe: Recipe) -> None:
+        self._session, self._recipe = session, recipe
+        tensor = session.graph.get_tensor_by_name
+        self._inputs = [tensor(name) for names in (*recipe.gradients, recipe.settings) for name in names]
+        self._mirrored = [tensor(name) for name in recipe.mirrored]
+        self._target = session.graph.get_operation_by_name(recipe.target)
+
+    def apply(self, payloads: Sequence[Sequence[np.ndarray]]) -> None:
+        columns = zip(*payloads, strict=False)  # workers may differ in their settings
+        totals: list[np.ndarray] = []
+        for names in self._recipe.gradients:
+            if len(names) == 1:
+                totals.append(aggregate.dense(next(columns), self._recipe.sums))
+            else:
+                totals.extend(aggregate.sparse(next(columns), next(columns), self._recipe.sums))
+        totals.extend(payloads[0][len(totals) :])
+        run_directly(self._session, zip(self._inputs, totals, strict=True), [], [self._target])
+
+    def read(self) -> list[np.ndarray]:
+        return run_directly(self._session, [], self._mirrored, [])
+
+
+class Hub:
+    def __init__(self, workers: int, max_steps: int | None, session_for: Callable[[bytes], BaseSession]) -> None:
+        self._budget = Budget(max_steps)
+        self._rounds = Rounds(workers, self._budget)
+        self._session_for = session_for
+        self._definitions: dict[tuple[int, str], tuple[Recipe, bytes]] = {}  # by worker and update
+        self._updaters: dict[bytes, Updater] = {}
+        self._wanted: dict[int, tuple[str, ...]] = {}  # the updates whose variables each worker mirrors
+        self._failure: Message | None = None
+
+    def handle(self, worker: int, message: Message) -> Iterator[Answer]:
+        facts, rounds = message.facts, self._rounds
+        actions: list[Action] = []
+        match message.kind:
+            case "define":
+                [(update, [graph])] = message.arrays.items()
+                self._definitions[worker, update] = (Recipe(**facts), graph.tobytes())
+            case "read":
+                yield [worker], self._values(worker, facts["wanted"])
+            case "book":
+                if facts["spent"]:
+                    self._budget.spend()
+                yield [worker], Message("booking", {"granted": self._budget.book(worker)})
+            case "ask":
+                yield [worker], self._status(worker)
+            case "join":
+                actions = rounds.join(worker, facts["replicas"])
+            case "offer":
+                self._wanted[worker] = tuple(facts["wanted"])
+                actions = rounds.offer(worker, Offer(facts["update"], facts["quorum"], message.arrays, facts["turn"]))
+            case "end turn":
+                actions = rounds.end_turn(worker, message.arrays, facts["turn"])
+            case "blocked":
+                self._budget.cancel(worker)
+                actions = rounds.report_blocked(worker)
+                yield [worker], self._status(worker)
+            case "back":
+                actions = rounds.come_back(worker)
+            case "close":
+                self._budget.cancel(worker)
+                actions = rounds.close_session(worker)
+            case "finish":
+                self._budget.cancel(worker)
+                actions = rounds.finish(worker)
+        for action in actions:
+            yield from self._carry_out(action)
+
+    def _carry_out(self, action: Action) -> Iterator[Answer]:
+        match action:
+            case Admit(worker):
+                yield [worker], Message("admitted", {"stop": self._budget.spent})
+            case GiveTurn(worker):
+                yield [worker], Message("turn")
+            case Apply(update, gradients):
+                try:
+                    self._updater(gradients[0][0], update).apply([payload for _, payload in gradients])
+                except tf.errors.OpError as error:
+                    self._failure = _failure(error)
+            case Release(workers):
+                for wanted in {self._wanted[worker] for worker in workers}:
+                    alike = [worker for worker in workers if self._wanted[worker] == wanted]
+                    yield alike, self._failure or self._values(alike[0], wanted)
+                self._failure = None
+
+    def _status(self, worker: int) -> Message:
+        facts = {
+            "may set up": self._rounds.may_set_up(worker),
+            "chief finished": self._rounds.has_finished(0),
+            "stop": self._budget.closing,
+        }
+        return Message("status", facts)
+
+    def _values(self, worker: int, updates: Sequence[str]) -> Message:
+        try:
+            values = {update: self._updater(worker, update).read() for update in updates}
+        except tf.errors.OpError as error:
+            return _failure(error)
+        return Message("values", {"stop": self._budget.spent}, values)
+
+    def _updater(self, worker: int, update: str) -> Updater:
+        recipe, graph = self._definitions[worker, update]
+        if graph not in self._updaters:
+            self._updaters[graph] = Updater(self._session_for(graph), recipe)
+        return self._updaters[graph]
+
+
+def _failure(error: Exception) -> Message:
+    if isinstance(error, tf.errors.OpError):
+        return Message("failure", {"code": error.error_code, "text": error.message})
+    return Message("failure", {"code": tf.errors.INTERNAL, "text": f"cannot apply the update: {error!r}"})
+
+
+def serve(target: bytes, device: str, workers: int, tasks: int, max_steps: int | None) -> NoReturn:
+    """The life of the hub's thread, beside the server at `target`."""
+
+    def session_for(serialized: bytes) -> BaseSession:
+        graph_def = tf.compat.v1.GraphDef.FromString(serialized)
+        with tf.Graph().as_default() as graph:
+            tf.import_graph_def(graph_def, name="")
+        return OwnSession(target, graph, {device, *(node.device for node in graph_def.node if node.device)})
+
+    channel = HubChannel(target, device, tasks)
+    hub = Hub(workers, max_steps, session_for)
+    while True:
+        try:
+            for answer in hub.handle(*channel.receive()):
+                channel.send(*answer)
+        except Exception as error:  # whoever waits must hear of it, or would wait for ever
+            channel.send(range(tasks), _failure(error))
+
+
+class PrivateHub:
+    """The hub and channel of a session outside the cluster, whose variables no other process can reach."""
+
+    def __init__(self, session: BaseSession, max_steps: int | None) -> None:
+        self._hub = Hub(1, max_steps, lambda _: session)
+
+    def post(self, message: Message) -> None:
+        list(self._hub.handle(0, message))
+
+    def call(self, message: Message) -> Message:
+        [(_, answer)] = self._hub.handle(0, message)
+        return answer

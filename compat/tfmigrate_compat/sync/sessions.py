@@ -1,0 +1,198 @@
+"""Stands between a script's sessions and TensorFlow."""
+
+import functools
+import time
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.client.session import BaseSession
+
+from tfmigrate_compat.sync import graphs, stages
+from tfmigrate_compat.sync.cluster import Cluster, Place, tolerant
+from tfmigrate_compat.sync.effects import Effects, effects_of, is_training
+from tfmigrate_compat.sync.graphs import Op
+from tfmigrate_compat.sync.hub import PrivateHub
+from tfmigrate_compat.sync.lifetimes import Lifetimes
+from tfmigrate_compat.sync.member import REPORT_INTERVAL, Member
+from tfmigrate_compat.sync.patching import patch
+from tfmigrate_compat.sync.steps import Stepper, Values
+from tfmigrate_compat.sync.update import updates_in
+
+_POLLS_BEFORE_REPORTING = 4
+
+
+@dataclass
+class _Run:
+    """What is known of one combination of fetches and feeds."""
+
+    effects: Effects
+    schedule: stages.Schedule | None
+
+
+class _Companion:
+    """The runtime's state for one session."""
+
+    def __init__(self, cluster: Cluster, master: Place | None, member: Member) -> None:
+        self._cluster, self.master, self.member = cluster, master, member
+        self.stepper = Stepper(member, lambda op: cluster.task_of(op, master or cluster.here))
+        self.has_trained = False
+
+    def analyse(self, graph: tf.Graph, fetches: Sequence[Op | tf.Tensor], feeds: Sequence[tf.Tensor]) -> _Run:
+        known = graphs.notes(graph, "runs")
+        key = (self.master, tuple(map(id, fetches)), frozenset(map(id, feeds)))
+        if key not in known:
+            effects = effects_of(graph, fetches, {tensor.name for tensor in feeds}, self._is_shared)
+            schedule = stages.schedule(graph, fetches, feeds, self._is_shared) if effects.synchronous else None
+            known[key] = _Run(effects, schedule)
+        return known[key]
+
+    def _is_shared(self, variable: Op) -> bool:
+        return self.master is None or self._cluster.is_shared(variable, self.master)
+
+
+class Sessions:
+    def __init__(self, cluster: Cluster, member: Member, lifetimes: Lifetimes) -> None:
+        self._cluster, self._member, self._lifetimes = cluster, member, lifetimes
+        self._polls = 0
+        self._last_poll = 0.0
+
+    def patch_tensorflow(self) -> None:
+        patch(BaseSession, "__init__")(self._open)
+        # Below Session.run, fetches are flat and feeds are checked, and whoever wraps `run` sees the script's calls.
+        patch(BaseSession, "_do_run")(self._run)
+        stock_close = BaseSession.close
+        patch(BaseSession, "close")(self._close)
+
+        @patch(BaseSession, "__del__")
+        def close_at_once(original: Any, session: BaseSession) -> None:
+            if getattr(session, "_session", None):  # nothing runs in it, and it must not outlive this call
+                stock_close(session)
+                original(session)
+
+        # A callable without feeds goes past _do_run.
+        @patch(BaseSession, "make_callable")
+        def make_callable(original: Any, session: Any, fetches: Any, feed_list: Any = None, *a: Any, **k: Any) -> Any:
+            if feed_list is None and is_training(session.graph, fetches):
+                return lambda options=None, run_metadata=None: session.run(fetches, None, options, run_metadata)
+            return original(session, fetches, feed_list, *a, **k)
+
+    def _open(
+        self, original: Any, session: BaseSession, target: Any = "", graph: Any = None, config: Any = None
+    ) -> None:
+        cluster = self._cluster
+        if config is None or isinstance(config, tf.compat.v1.ConfigProto):
+            config = tolerant(config)
+        master = cluster.place_of(tf.compat.as_str(target)) if isinstance(target, str | bytes) else None
+        if master:
+            if cluster.server is None and cluster.task.job == "ps":
+                cluster.serve().join()  # the script expects its servers to be running, and has no part for a ps
+            cluster.serve(config)
+            cluster.await_servers(master, getattr(config, "device_filters", ()))
+            target = cluster.target_of(master)
+        original(session, target, graph, config)
+        # A weak reference, so that a session that the script drops is still closed at once.
+        private = Member(functools.partial(PrivateHub, weakref.proxy(session), cluster.task.max_steps))
+        session._tfmigrate = _Companion(cluster, master, self._member if master else private)
+
+    def _close(self, original: Any, session: BaseSession) -> None:
+        companion: _Companion | None = getattr(session, "_tfmigrate", None)
+        if not (companion and companion.master) or session._closed:
+            return original(session)
+        if companion.has_trained:
+            companion.member.close_session()
+        self._lifetimes.close(session)
+
+    def _run(
+        self,
+        original: Any,
+        session: BaseSession,
+        handle: Any,
+        targets: list[Op],
+        fetches: list[tf.Tensor],
+        feed_dict: Mapping[Any, Any],
+        *options: Any,
+    ) -> list[Any]:
+        companion: _Companion | None = getattr(session, "_tfmigrate", None)
+        if handle is not None or companion is None:
+            return original(session, handle, targets, fetches, feed_dict, *options)
+        feeds = [reference.deref() for reference in feed_dict]
+        run = companion.analyse(session.graph, [*targets, *fetches], feeds)
+        if not run.schedule:
+            with ExitStack() as stack:
+                self._prepare(stack, session.graph, companion, run.effects)
+                return original(session, None, targets, fetches, feed_dict, *options)
+
+        def main_run(stage: stages.Stage, values: Values) -> list[Any]:
+            fed = {tensor.ref(): values[name] for name, tensor in stage.inputs.items()}
+            return original(session, None, stage.targets, list(stage.outputs.values()), fed, *options)
+
+        values = {tensor.name: value for tensor, value in zip(feeds, feed_dict.values(), strict=True)}
+        member = companion.member
+        with member.lock:
+            self._note_training(companion)
+            if not member.out_of_steps:
+                member.join(run.schedule.updates[0].replicas)
+            if not (refused := member.out_of_steps):
+                companion.stepper.step(session, run.schedule, values, main_run)
+        if refused:
+            self._lifetimes.end_task()
+        if member.out_of_steps:
+            self._lifetimes.ask_to_stop()
+        return [_as_fetched(values[tensor.name]) for tensor in fetches]
+
+    def _prepare(self, stack: ExitStack, graph: tf.Graph, companion: _Companion, effects: Effects) -> None:
+        """Surrounds any run that is no synchronous step."""
+        member, lifetimes = companion.member, self._lifetimes
+        if effects.waits:
+            stack.enter_context(lifetimes.waiting_on_queue())
+        if effects.writes:
+            stack.callback(member.forget_values)
+        if effects.trains:
+            self._note_training(companion)
+            if self._cluster.task.max_steps is not None:
+                stack.enter_context(self._counted(member))
+        elif companion.master and self._cluster.task.job != "ps" and lifetimes.in_training_thread():
+            if effects.waits_for_others:
+                stack.enter_context(member.perhaps_blocked())
+            elif effects.writes and updates_in(graph):
+                member.await_turn_to_set_up()
+            self._watch_for_polling(effects)
+
+    @contextmanager
+    def _counted(self, member: Member) -> Iterator[None]:
+        if not member.may_step():
+            self._lifetimes.end_task()
+        yield
+        member.count_step()
+        if member.out_of_steps:
+            self._lifetimes.ask_to_stop()
+
+    def _note_training(self, companion: _Companion) -> None:
+        self._polls = 0
+        companion.has_trained = True
+        self._lifetimes.note_training_thread()
+
+    def _watch_for_polling(self, effects: Effects) -> None:
+        """A worker that keeps looking at a counter, and does not train, is waiting for the others to move it."""
+        member, now = self._member, time.monotonic()
+        if not effects.polls:
+            if member.has_trained:  # one that never trains may well evaluate between looks
+                self._polls = 0
+                member.come_back()
+        elif now - self._last_poll >= REPORT_INTERVAL:
+            self._last_poll = now
+            self._polls += 1
+            if self._polls > _POLLS_BEFORE_REPORTING and member.report_blocked():
+                if self._lifetimes.stopping:
+                    self._lifetimes.end_task()
+                self._lifetimes.ask_to_stop()
+
+
+def _as_fetched(value: Any) -> Any:
+    """Values from the hub are views of a message that later steps still use, and TensorFlow returns bare scalars."""
+    return np.array(value)[()] if isinstance(value, np.ndarray) and value.dtype != object else value

@@ -1,0 +1,79 @@
+"""Carries out a session's synchronous training runs, stage by stage."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from tensorflow.python.client.session import BaseSession
+
+from tfmigrate_compat.sync.channel import run_directly
+from tfmigrate_compat.sync.graphs import Op
+from tfmigrate_compat.sync.member import Member
+from tfmigrate_compat.sync.messages import Arrays
+from tfmigrate_compat.sync.rounds import Turn
+from tfmigrate_compat.sync.stages import Schedule, Stage
+from tfmigrate_compat.sync.update import Update
+
+Values = dict[str, Any]  # by the names of the script's tensors
+Execute = Callable[[Stage, Values], list[Any]]
+
+
+class Stepper:
+    def __init__(self, member: Member, task_of: Callable[[Op], str]) -> None:
+        self._member, self._task_of = member, task_of
+        self._keys: dict[Update, str] = {}
+        self._wanted: list[str] = []
+
+    def step(self, session: BaseSession, schedule: Schedule, values: Values, main_run: Execute) -> None:
+        """Adds all that the run computes to `values`, which holds its feeds. `main_run` runs the script's own ops."""
+        member = self._member
+        for update in (*schedule.updates, *(update for update, _ in schedule.mirrored.values())):
+            if update not in self._keys:
+                self._define(update)
+
+        def run(stage: Stage) -> Arrays:
+            if stage.outputs or stage.targets:
+                results = main_run(stage, values) if stage.is_main else _run_copies(session, stage, values)
+                values.update(zip(stage.outputs, results, strict=True))
+            return {self._keys[update]: [values[t.name] for t in update.payload] for update in stage.updates}
+
+        if schedule.mirrored:
+            mirror = member.values(self._wanted)
+            values.update((name, mirror[self._keys[u]][index]) for name, (u, index) in schedule.mirrored.items())
+        turns: list[tuple[Turn, Stage]] = [("after", stage) for stage in schedule.after]
+        if schedule.before:
+            turns.insert(0, ("before", schedule.before))
+        upcoming = [*(turn for turn, _ in turns), None]
+        first = schedule.updates[0]
+        offer = {"update": self._keys[first], "quorum": first.quorum, "wanted": self._wanted, "turn": upcoming[0]}
+        member.call("offer", offer, run(schedule.first))
+        for (turn, stage), following in zip(turns, upcoming[1:], strict=True):
+            try:
+                if turn == "after" and any(u.marker.outputs[0].name in stage.inputs for u in schedule.updates):
+                    member.forget_values()
+                    self._note_steps(schedule, values)
+                gradients = run(stage)
+            except BaseException:
+                member.call("end turn", {"turn": None})
+                raise
+            member.call("end turn", {"turn": following}, gradients)
+        self._note_steps(schedule, values)
+        if schedule.last:
+            run(schedule.last)
+
+    def _define(self, update: Update) -> None:
+        key = self._keys[update] = update.key(self._task_of)
+        self._wanted.append(key)
+        graph = update.graph_def(self._task_of).SerializeToString(deterministic=True)
+        self._member.post("define", asdict(update.recipe), {key: [np.frombuffer(graph, np.uint8)]})
+
+    def _note_steps(self, schedule: Schedule, values: Values) -> None:
+        mirror = self._member.values(self._wanted)
+        values.update((update.marker.outputs[0].name, mirror[self._keys[update]][0]) for update in schedule.updates)
+
+
+def _run_copies(session: BaseSession, stage: Stage, values: Mapping[str, Any]) -> list[Any]:
+    feeds = [(tensor, values[name]) for name, tensor in stage.inputs.items()]
+    session._extend_graph()
+    return session._do_call(run_directly, session, feeds, list(stage.outputs.values()), stage.targets)

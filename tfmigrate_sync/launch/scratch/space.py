@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from tfmigrate_compat.data import mnist
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.scratch import checkpoints, overlay, renames, sleeps
 
@@ -33,7 +34,7 @@ class Scratch:
         self._namespace = namespace
 
     def __enter__(self) -> Self:
-        self._cache = _download_cache()
+        self._cache = mnist.cache_folder()
         with suppress(OSError):
             self._cache.mkdir(parents=True, exist_ok=True)
             self._passed_through.append(self._cache.resolve())
@@ -72,9 +73,3 @@ class Scratch:
         renames.move_across_layers()
         checkpoints.hide_earlier(real_root)
         sleeps.shorten(self._folder / "tasks")
-
-
-def _download_cache() -> Path:
-    import pooch
-
-    return pooch.os_cache("tfmigrate")

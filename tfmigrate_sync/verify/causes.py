@@ -1,0 +1,63 @@
+"""Reads the likely cause of a wrong update from its numbers."""
+
+import math
+
+import numpy as np
+
+from tfmigrate_sync.verify.messages import Training
+from tfmigrate_sync.verify.tolerance import SECOND_MOMENTS, Update, as_float, is_weight
+
+FITS = 0.02  # the share of an error that an explanation may leave over
+
+
+def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers: int, training: Training) -> str:
+    """`theirs` holds the conversion's values of the variables that differ, by the original's numbers."""
+    weights = [number for number in theirs if is_weight(update.after, number)]
+    if not weights:
+        if all(np.array_equal(value.ravel(), update.before.values[n].ravel()) for n, value in theirs.items()):
+            return "the conversion never updates it"
+        return "the weights agree, so look at how this variable is updated: its decay, and its order among the workers"
+    before = np.concatenate([as_float(update.before.values[number]).ravel() for number in weights])
+    ours = np.concatenate([update.change(number).ravel() for number in weights]).astype(float)
+    changes = (np.concatenate([theirs[number].ravel() for number in weights]) - before).astype(float)
+    if not np.isfinite(changes).all():
+        return "the conversion's update is not finite"
+    if not changes.any():
+        return "the conversion does not train it"
+    if not ours.any():
+        return "the original does not train it"
+    if (ratio := _multiple(changes, ours, changes - ours)) is not None:
+        return f"the update is {_ratio(ratio)} times the original's: {_of_ratio(ratio, step, workers, training)}"
+    if _multiple(changes - ours, before.astype(float), changes - ours) is not None:
+        return "the error is proportional to the weights: weight decay or a regularizer is lost, added or scaled"
+    suspects = ["the loss", "where gradients are clipped or aggregated"]
+    if training.has_noise:
+        suspects.insert(0, "the rate of dropout or other noise")
+    if slots := {variable.slot for variable in update.after.variables.values()} - {""}:
+        start = "the optimizer's epsilon and the start of its state" if slots & SECOND_MOMENTS else "the optimizer"
+        suspects.insert(0, start if step == 1 else "the optimizer's momentum, decay or schedule")
+    return f"no single factor explains it; check {'; '.join(suspects)}"
+
+
+def _multiple(target: np.ndarray, basis: np.ndarray, error: np.ndarray) -> float | None:
+    if not basis.any():
+        return None
+    ratio = float(target @ basis / (basis @ basis))
+    return ratio if np.linalg.norm(target - ratio * basis) <= FITS * np.linalg.norm(error) else None
+
+
+def _ratio(ratio: float) -> str:
+    return str(float(f"{ratio:.4g}"))
+
+
+def _of_ratio(ratio: float, step: int, workers: int, training: Training) -> str:
+    if step > 1:
+        return "the learning rate follows another schedule"
+    if ratio < 0:
+        return "the sign of the loss or of the update"
+    for count in {workers, training.aggregated or 1} - {1}:
+        if math.isclose(ratio, count, rel_tol=1e-2):
+            return "a sum where the original averaged"
+        if math.isclose(ratio, 1 / count, rel_tol=1e-2):
+            return "a mean where the original summed, or a second division by the number of workers"
+    return "another learning rate, or another scale of the loss"

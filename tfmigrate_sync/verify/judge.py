@@ -1,0 +1,214 @@
+"""Compares one worker of the conversion with the original, update by update. Raises at the first difference."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tfmigrate_sync.verify import calls, causes, distributions
+from tfmigrate_sync.verify.messages import Call, Offer, State, Training
+from tfmigrate_sync.verify.pairing import Pairing, twins
+from tfmigrate_sync.verify.tolerance import Update, as_float, is_weight, largest, same_but_for_rounding
+from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
+
+SPARE_GRADIENTS = 10  # a conversion may take gradients for other ends than an update, such as to log their norm
+
+
+@dataclass
+class Round:
+    """What the original did for one update."""
+
+    calls: dict[int, Sequence[Call]] = field(default_factory=dict)  # by worker
+    state: State | None = None
+    update: Update | None = None
+
+
+@dataclass
+class _Match:
+    found: dict[int, int] = field(default_factory=dict)  # the conversion's number by the original's
+    errors: dict[int, tuple[float, float]] = field(default_factory=dict)
+    wrong: dict[int, np.ndarray] = field(default_factory=dict)
+    missing: list[int] = field(default_factory=list)
+
+
+class Judge:
+    def __init__(self, worker: int, training: Training, coverage: Coverage) -> None:
+        self._worker, self._training, self._coverage = worker, training, coverage
+        self.updates = 0
+        self.starts: dict[int, int] = {}  # a hash of each random variable's own initial values
+        self._copied = False
+
+    def begin(self, ours: State, theirs: State) -> dict[int, np.ndarray]:
+        """Compares the initial values, and returns those that the conversion is to start from."""
+        if not theirs.variables:
+            raise Incomparable("the conversion has no variables when its first step begins; build the model before it")
+        self._pairing = pairing = Pairing(ours, theirs)
+        for number, other in pairing.pairs.items():
+            variable, start = ours.variables[number], theirs.values[other]
+            if variable.random:
+                self.starts[number] = hash(start.tobytes())
+            if same_but_for_rounding(ours.values[number], start):
+                continue
+            size = largest(as_float(ours.values[number]).ravel() - start.ravel())
+            if not variable.random:
+                cause = "the optimizer's state starts elsewhere" if variable.slot else "another initializer, or seed"
+                raise self._differs(0, variable.name, "it starts with other values", size, cause=cause)
+            if detail := distributions.contrast(ours.values[number], start):
+                raise self._differs(0, variable.name, detail, size, cause="another initializer, or another scale of it")
+            for twin in twins(number, ours):
+                if twin in pairing.pairs and not same_but_for_rounding(start, theirs.values[pairing.pairs[twin]]):
+                    detail = f"it does not start as a copy of {ours.variables[twin].name}"
+                    raise self._differs(0, variable.name, detail, size)
+            self._copied = True
+            self._coverage.note("Random initial values were compared as distributions, then copied across.")
+        if names := sorted(ours.variables[number].name for number in pairing.guessed):
+            self._coverage.note(f"The pairing is ambiguous, and went by order of creation, for: {', '.join(names)}.")
+        adopted = {other: ours.values[number] for number, other in pairing.pairs.items()}
+        self._their_last = theirs.values | adopted
+        return adopted
+
+    def has_moved(self, offer: Offer, ours: State) -> bool:
+        """Whether any of the conversion's weights has changed since its last update."""
+        weights = (number for number in ours.variables if is_weight(ours, number))
+        others = {other for number in weights for other in self._pairing.candidates(number, ours, offer.state)[:1]}
+        now, last = offer.state.values, self._their_last
+        return any(
+            not np.array_equal(now[n].ravel(), last[n].astype(now[n].dtype).ravel()) for n in others if n in last
+        )
+
+    def consider(self, offer: Offer, original: Round) -> dict[int, np.ndarray] | None:
+        """Returns the values to go on with, or None if the conversion may still be in the middle of the update."""
+        update, step = original.update, offer.update
+        assert update
+        match = self._match(update, offer.state)
+        extra = _gradients(offer.calls) - _gradients(original.calls[self._worker])
+        moved = self.has_moved(offer, update.after)
+        if match.wrong or match.missing:
+            if offer.next != "anything" and (moved or extra >= (0 if offer.next == "end" else SPARE_GRADIENTS)):
+                self._chart(update, match, offer)
+                raise self._explain(update, match, offer, original)
+            return None
+        if not moved and extra < 0:
+            return None
+        self._chart(update, match, offer)
+        self._account(calls.compare_inputs(original.calls, offer.calls, self._worker, step), "inputs")
+        self.compare_results(original.calls, offer.calls, step)
+        self.updates = step
+        adopted = self._accept(update, match)
+        self._their_last = offer.state.values | adopted
+        return adopted
+
+    def compare_results(self, ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], step: int) -> None:
+        if self._copied and not self.updates:  # evaluation before training saw each program's own random weights
+            ours = {worker: [call for call in made if call.training] for worker, made in ours.items()}
+        self._account(calls.compare_results(ours, theirs, self._worker, step), "results")
+
+    def _match(self, update: Update, theirs: State) -> _Match:
+        match, ours = _Match(), update.after
+        for number in sorted(ours.variables, key=lambda number: not is_weight(ours, number)):
+            paired = number in self._pairing.pairs
+            if not paired and not update.sizes[number]:
+                continue
+            others = [n for n in self._pairing.candidates(number, ours, theirs) if n not in match.found.values()]
+            for other in others:
+                error, allowed = update.error(number, theirs.values[other])
+                if error <= allowed:
+                    match.found[number], match.errors[number] = other, (error, allowed)
+                    break
+            else:
+                if not others and self._is_required(number, ours):
+                    match.missing.append(number)
+                elif others and (paired or self._is_required(number, ours)):
+                    errors = {other: update.error(number, theirs.values[other]) for other in others}
+                    other = others[0] if is_weight(ours, number) else min(others, key=lambda other: errors[other][0])
+                    match.wrong[number], match.errors[number] = theirs.values[other], errors[other]
+        return match
+
+    def _is_required(self, number: int, ours: State) -> bool:
+        """Optimizer state and counters may be kept in another form. If they are wrong, the weights will be."""
+        is_statistic = not ours.variables[number].slot and ours.values[number].ndim > 0
+        return is_weight(ours, number) or (is_statistic and self._worker == 0)
+
+    def _accept(self, update: Update, match: _Match) -> dict[int, np.ndarray]:
+        ours, coverage = update.after, self._coverage
+        for number, other in match.found.items():
+            variable = ours.variables[number]
+            if is_weight(ours, number):
+                self._pairing.pairs[number] = other
+                coverage.weights.add(variable.name)
+            else:
+                (coverage.optimizer_state if variable.slot else coverage.statistics).add(variable.name)
+        sure = (number for number in match.found if number in self._pairing.pairs or self._is_required(number, ours))
+        return {match.found[number]: ours.values[number] for number in sure}
+
+    def _explain(self, update: Update, match: _Match, offer: Offer, original: Round) -> Exception:
+        step, ours = offer.update, update.after
+        if lost := [number for number in match.missing if is_weight(ours, number)]:
+            return self._lost_weights(lost, ours, offer.state, match)
+        if difference := calls.compare_inputs(original.calls, offer.calls, self._worker, step).difference:
+            return Differs(difference)
+        if not match.wrong:
+            name = ours.variables[match.missing[0]].name
+            return self._differs(step, name, "the conversion has no such variable", cause="a lost moving average")
+        number = next(iter(match.wrong))
+        cause = (
+            calls.hint_from_inputs(original.calls[self._worker], offer.calls)
+            or self._other_start(update, step)
+            or causes.of_update(update, match.wrong, step, len(original.calls), self._training)
+        )
+        detail = f"the original changed it by up to {update.sizes[number]:.3g}"
+        if len(match.wrong) > 1:
+            detail += f"; {len(match.wrong)} variables differ"
+        return self._differs(step, ours.variables[number].name, detail, *match.errors[number], cause=cause)
+
+    def _other_start(self, update: Update, step: int) -> str:
+        for number, start in update.before.values.items():
+            variable = update.before.variables[number]
+            if step == 1 and variable.slot and start.ndim and start.any():
+                theirs = (value for value in self._their_last.values() if value.size == start.size)
+                if not any(same_but_for_rounding(start, value) for value in theirs):
+                    return f"{variable.name} starts at {start.flat[0]:.3g}, and no variable of the conversion does"
+        return ""
+
+    def _lost_weights(self, lost: list[int], ours: State, theirs: State, match: _Match) -> Exception:
+        name, shape = ours.variables[lost[0]].name, ours.values[lost[0]].shape
+        known = {
+            n
+            for number in ours.variables
+            if is_weight(ours, number)
+            for n in self._pairing.candidates(number, ours, theirs)
+        }
+        spare = [theirs.values[n] for n in theirs.variables if is_weight(theirs, n) and n not in known]
+        if any(value.shape == shape for value in spare):
+            return self._differs(0, name, "it starts with other values", cause="another initializer, or seed")
+        if sum(value.size for value in spare) == sum(ours.values[number].size for number in lost):
+            return Incomparable(
+                f"the conversion lays out its weights in another way: none has the shape {shape} of {name}"
+            )
+        return self._differs(0, name, f"the conversion has no weight of shape {shape} for it", cause="another model")
+
+    def _account(self, tally: calls.Tally, kind: str) -> None:
+        if tally.difference:
+            raise Differs(tally.difference)
+        setattr(self._coverage, kind, getattr(self._coverage, kind) + tally.confirmed)
+        if tally.unseen:
+            self._coverage.note(f"Some of the original's {kind} have no counterpart in the conversion's calls.")
+
+    def _chart(self, update: Update, match: _Match, offer: Offer) -> None:
+        step, ours = offer.update, update.after
+        for number, (error, allowed) in match.errors.items():
+            by_step = self._coverage.errors.setdefault(ours.variables[number].name, {})
+            share = error / allowed if allowed and np.isfinite(error) else (1e9 if error else 0.0)
+            by_step[step] = max(by_step.get(step, 0.0), share)
+        values = match.wrong | {number: offer.state.values[other] for number, other in match.found.items()}
+        weights = [number for number in values if is_weight(ours, number)]
+        for side, after in ("original", ours.values), ("conversion", values):
+            sizes = [np.linalg.norm(after[n].ravel() - update.before.values[n].ravel()) for n in weights]
+            self._coverage.curves.setdefault(side, {})[step] = float(np.nan_to_num(np.linalg.norm(sizes)))
+
+    def _differs(self, step: int, subject: str, detail: str, *sizes: float, cause: str = "") -> Differs:
+        return Differs(replace(Difference(step, subject, detail, *sizes), cause=cause, worker=self._worker))  # type: ignore[arg-type]
+
+
+def _gradients(made: Sequence[Call]) -> int:
+    return sum(call.training for call in made)

@@ -1,0 +1,100 @@
+"""What the probes in the two clusters tell the referee. Updates count from 1; update 0 is the initial state."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+Side = Literal["original", "conversion"]
+
+
+@dataclass(frozen=True)
+class Value:
+    """An array that went into a call, or came out of it."""
+
+    name: str
+    shape: tuple[int, ...]  # without the axes of length one
+    numbers: np.ndarray  # flat; of a large result, an even sample
+    binding: bool = True  # False if the other program may rightly give something else, as for the train op itself
+
+
+@dataclass(frozen=True)
+class Call:
+    """A `Session.run` of the original, or a `tf.function` call or eager step of the conversion."""
+
+    training: bool
+    inputs: tuple[Value, ...] = ()
+    results: tuple[Value, ...] = ()
+    rows: int = 0  # the largest batch that it was fed
+    line: str = ""  # where the user's code made it
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    trainable: bool
+    # Known of the original's only:
+    random: bool = False  # its initial value comes from TensorFlow's random ops
+    slot: str = ""  # the optimizer's name for it, if it is optimizer state
+    owner: str = ""  # the weight that a slot or a moving average belongs to
+
+
+@dataclass(frozen=True)
+class State:
+    variables: dict[int, Variable]  # by a number that stays the same and follows the order of creation
+    values: dict[int, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Training:
+    """How the original trains."""
+
+    aggregated: int | None  # gradients to an update; None if it is asynchronous
+    doubts: tuple[str, ...] = ()  # what may make two runs of it disagree
+    boundaries: tuple[int, ...] = ()  # the steps at which a schedule is known to change the rate
+    has_noise: bool = False
+
+
+@dataclass(frozen=True)
+class Entering:
+    """A worker of the original is about to compute a gradient for this update."""
+
+    update: int
+
+
+@dataclass(frozen=True)
+class Reached:
+    """A worker of the original has seen this update applied. The answer is whether it should send a `Snapshot`."""
+
+    update: int
+    calls: tuple[Call, ...]
+    training: Training
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    update: int
+    state: State
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A worker of the conversion may have completed this update.
+
+    The answer is the values to go on with, or None if the update is not complete yet.
+    """
+
+    update: int
+    state: State
+    calls: tuple[Call, ...]
+    next: Literal["anything", "gradient", "end"]  # what the worker does after this offer
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The worker wanted to go on training beyond the compared updates."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    calls: tuple[Call, ...] = ()

@@ -1,0 +1,81 @@
+"""Finds the original's variables among those of one worker of the conversion."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tfmigrate_sync.verify.messages import State
+from tfmigrate_sync.verify.tolerance import is_weight, same_but_for_rounding
+
+
+class Pairing:
+    """Pairs by name, then by initial value, then by order, always within one shape.
+
+    What that leaves open, such as which of two zero biases is which, the updates decide: see `candidates`.
+    """
+
+    def __init__(self, ours: State, theirs: State) -> None:
+        self.pairs: dict[int, int] = {}
+        self.named: set[int] = set()
+        self.guessed: set[int] = set()  # paired by order, among several of one shape
+        self._alike: dict[int, list[int]] = {}  # for a weight, the variables that start with its values
+        self._pair_names(ours, theirs)
+        random = [number for number, variable in ours.variables.items() if variable.random]
+        for number in sorted(random, key=lambda number: not is_weight(ours, number)):
+            if number not in self.pairs:
+                self._pair_random(number, ours, theirs)
+        for number in ours.variables.keys() - self.pairs.keys():
+            if is_weight(ours, number) and not ours.variables[number].random:
+                free = self._free(number, ours, theirs)
+                self._alike[number] = [n for n in free if same_but_for_rounding(ours.values[number], theirs.values[n])]
+
+    def candidates(self, number: int, ours: State, theirs: State) -> list[int]:
+        """The variables that may be this one, the likeliest first."""
+        if number in self.pairs:
+            return [self.pairs[number]] if self.pairs[number] in theirs.values else []
+        free = list(self._free(number, ours, theirs))
+        return [other for other in free if other in self._alike.get(number, ())] if is_weight(ours, number) else free
+
+    def _pair_names(self, ours: State, theirs: State) -> None:
+        uses = Counter(variable.name for variable in theirs.variables.values())
+        by_name = {variable.name: number for number, variable in theirs.variables.items() if uses[variable.name] == 1}
+        by_name.pop("Variable", None)  # what TensorFlow 2 calls any variable that has no name
+        for number, variable in ours.variables.items():
+            other = by_name.get(variable.name)
+            if other is not None and _shape(ours, number) == _shape(theirs, other):
+                self.pairs[number] = other
+                self.named.add(number)
+
+    def _pair_random(self, number: int, ours: State, theirs: State) -> None:
+        free = list(self._free(number, ours, theirs))
+        # A moving average starts as a copy of its weight.
+        copied = [self.pairs[twin] for twin in twins(number, ours) if twin in self.pairs]
+        start = theirs.values[copied[0]] if copied else ours.values[number]
+        if same := [other for other in free if same_but_for_rounding(start, theirs.values[other])]:
+            self.pairs[number] = same[0]
+            return
+        varied = [other for other in free if (theirs.values[other] != theirs.values[other].flat[0]).any()]
+        if found := varied or [
+            other for other in free if theirs.variables[other].trainable and is_weight(ours, number)
+        ]:
+            self.pairs[number] = found[0]
+            if len(found) > 1:
+                self.guessed.add(number)
+
+    def _free(self, number: int, ours: State, theirs: State) -> Iterator[int]:
+        taken, trainable = set(self.pairs.values()), ours.variables[number].trainable
+        for other in sorted(
+            theirs.variables, key=lambda other: (theirs.variables[other].trainable != trainable, other)
+        ):
+            if other not in taken and _shape(ours, number) == _shape(theirs, other):
+                yield other
+
+
+def twins(number: int, state: State) -> Iterator[int]:
+    """The other variables that hold just the same values."""
+    for other, value in state.values.items():
+        if other != number and value.shape == state.values[number].shape and (value == state.values[number]).all():
+            yield other
+
+
+def _shape(state: State, number: int) -> tuple[int, ...]:
+    return state.values[number].squeeze().shape

@@ -1,0 +1,1 @@
+"""The code that runs inside the tasks of the two programs. Only `probe` and `source` load without TensorFlow."""

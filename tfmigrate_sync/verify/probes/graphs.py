@@ -1,0 +1,56 @@
+"""Reads a legacy graph."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tensorflow.python.client.session import _FetchMapper
+from tensorflow.python.framework import ops
+from tensorflow.python.ops import variables
+
+from tfmigrate_sync.verify.probes.noise import SHARED_OPS, UNSHARED_OPS
+
+ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
+READS = frozenset({"VariableV2", "Variable", "VarHandleOp"})
+
+
+def needed_for(graph: Any, fetches: Any) -> set[Any]:
+    """The operations that running `fetches` takes."""
+    with graph.as_default():
+        elements = _FetchMapper.for_fetch(fetches).unique_fetches()
+    waiting = [element if isinstance(element, ops.Operation) else element.op for element in elements]
+    found = set(waiting)
+    while waiting:
+        operation = waiting.pop()
+        earlier = {*(tensor.op for tensor in operation.inputs), *operation.control_inputs} - found
+        found |= earlier
+        waiting += earlier
+    return found
+
+
+def is_variable(fetch: Any) -> bool:
+    return isinstance(fetch, variables.Variable)
+
+
+def assignments(operations: Iterable[Any]) -> list[Any]:
+    return [operation for operation in operations if operation.type in ASSIGNMENTS]
+
+
+def random_variables(graph: Any, assigned: Iterable[Any]) -> set[str]:
+    """The names of the variables to which these assignments give random values, or those of such a variable."""
+    found: set[str] = set()
+    for assignment in sorted(assigned, key=lambda operation: operation._id):
+        sources = needed_for(graph, assignment.inputs[1])
+        if any(
+            each.type in SHARED_OPS | UNSHARED_OPS or (each.type in READS and each.name in found) for each in sources
+        ):
+            found.add(assignment.inputs[0].op.name)
+    return found
+
+
+def doubts(graph: Any) -> tuple[str, ...]:
+    """What may make two runs of this graph disagree, even with the same seeds."""
+    kinds = {operation.type for operation in graph.get_operations()}
+    found = [f"it draws from {kind}, whose numbers cannot be shared" for kind in sorted(kinds & UNSHARED_OPS)]
+    if kinds & {"RandomShuffleQueue", "RandomShuffleQueueV2"}:
+        found.append("it shuffles its input in a queue, whose order depends on the timing of threads")
+    return tuple(found)

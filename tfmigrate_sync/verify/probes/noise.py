@@ -1,0 +1,131 @@
+"""Makes TensorFlow's random ops give the same numbers in both programs.
+
+A draw becomes a function of the worker, its own size and a count. During training the count is the number of
+updates, so that it does not matter how a program orders or traces its ops. Before training it is the number of
+earlier draws of that shape, so that two layers of one shape do not start alike.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from tensorflow.python.data.ops import map_op, shuffle_op, structured_function
+from tensorflow.python.data.util import random_seed as dataset_seed
+from tensorflow.python.framework import constant_op, dtypes, ops, tensor_util
+from tensorflow.python.ops import array_ops, array_ops_stack, gen_random_ops, math_ops, sort_ops
+from tensorflow.python.ops import gen_stateless_random_ops as stateless
+from tensorflow.python.ops import gen_stateless_random_ops_v2 as keyed
+
+# What the replacements below put into a graph, and the random ops that have no replacement.
+SHARED_OPS = frozenset(
+    f"Stateless{name}"
+    for name in ("RandomUniform", "RandomUniformInt", "RandomNormal", "TruncatedNormal", "Multinomial")
+)
+UNSHARED_OPS = frozenset({"RandomGamma", "RandomPoisson", "RandomPoissonV2", "ParameterizedTruncatedNormal"})
+
+
+class Noise:
+    """`count(earlier)` gives the count as a tensor, where `earlier()` numbers a draw made before training."""
+
+    def __init__(self, worker: int, count: Callable[[Callable[[], int]], Any]) -> None:
+        self._worker, self._count = worker, count
+        self._draws: Counter[object] = Counter()
+        self._dataset_draws: list[int] = []  # for each tf.data function that is being traced
+
+    def install(self) -> None:
+        for stateful, with_key, replacement in (
+            ("random_uniform", "stateless_random_uniform_v2", stateless.stateless_random_uniform),
+            ("random_standard_normal", "stateless_random_normal_v2", stateless.stateless_random_normal),
+            ("truncated_normal", "stateless_truncated_normal_v2", stateless.stateless_truncated_normal),
+        ):
+            self._replace_floats(stateful, with_key, replacement)
+        self._replace_others()
+        self._fix_datasets()
+
+    def _replace_floats(self, stateful_name: str, keyed_name: str, replacement: Callable[..., Any]) -> None:
+        stateful = getattr(gen_random_ops, stateful_name)
+
+        def draw(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, **_: Any) -> Any:
+            if self._dataset_draws:
+                return stateful(shape, dtype, name=name, **self._dataset_seeds())
+            return replacement(shape, self._seed(stateful_name, shape), dtype, name)
+
+        setattr(gen_random_ops, stateful_name, draw)
+        setattr(keyed, keyed_name, draw)  # Keras and tf.random.Generator draw through these
+
+    def _replace_others(self) -> None:
+        integers, multinomial, shuffle = (
+            gen_random_ops.random_uniform_int,
+            gen_random_ops.multinomial,
+            gen_random_ops.random_shuffle,
+        )
+
+        def draw_integers(shape: Any, minval: Any, maxval: Any, name: str | None = None, **_: Any) -> Any:
+            if self._dataset_draws:
+                return integers(shape, minval, maxval, name=name, **self._dataset_seeds())
+            return stateless.stateless_random_uniform_int(shape, self._seed("integers", shape), minval, maxval, name)
+
+        def draw_classes(logits: Any, num_samples: Any, output_dtype: Any = None, **_: Any) -> Any:
+            if self._dataset_draws:
+                return multinomial(logits, num_samples, output_dtype=output_dtype, **self._dataset_seeds())
+            seed = self._seed("classes", array_ops.shape(logits))
+            return stateless.stateless_multinomial(logits, num_samples, seed, output_dtype)
+
+        def draw_order(value: Any, name: str | None = None, **_: Any) -> Any:
+            value = ops.convert_to_tensor(value)
+            if self._dataset_draws or value.shape.rank == 0:
+                return shuffle(value, name=name, **(self._dataset_seeds() if self._dataset_draws else {}))
+            order = sort_ops.argsort(gen_random_ops.random_uniform(array_ops.shape(value)[:1]))
+            return array_ops.ensure_shape(array_ops.gather(value, order), value.shape, name)
+
+        gen_random_ops.random_uniform_int = keyed.stateless_random_uniform_int_v2 = draw_integers
+        gen_random_ops.multinomial, gen_random_ops.random_shuffle = draw_classes, draw_order
+
+    def _seed(self, kind: str, shape: Any) -> Any:
+        shape = ops.convert_to_tensor(shape, preferred_dtype=dtypes.int32)
+
+        def earlier() -> int:
+            known = tensor_util.constant_value(shape)
+            key = kind, None if known is None else tuple(known.flat)
+            self._draws[key] += 1
+            return 1 - self._draws[key]  # negative, so that only the first can meet a count of updates
+
+        size = math_ops.reduce_prod(math_ops.cast(shape, dtypes.int64))
+        return array_ops_stack.stack([size + (self._worker << 40), self._count(earlier)])
+
+    def _dataset_seeds(self) -> dict[str, int]:
+        """A pipeline runs ahead of the updates, so its ops stay stateful, and are seeded in their order."""
+        self._dataset_draws[-1] += 1
+        return {"seed": self._worker + 1, "seed2": self._dataset_draws[-1]}
+
+    def _fix_datasets(self) -> None:
+        wrapper = structured_function.StructuredFunctionWrapper
+        trace, shuffle = wrapper.__init__, shuffle_op._shuffle
+
+        def trace_pipeline_function(*arguments: Any, **keywords: Any) -> None:
+            self._dataset_draws.append(0)
+            try:
+                trace(*arguments, **keywords)
+            finally:
+                self._dataset_draws.pop()
+
+        def seeds(seed: Any) -> tuple[Any, Any]:
+            chosen = (self._worker + 1, 1) if seed is None else (seed, 2)
+            return math_ops.cast(chosen[0], dtypes.int64), constant_op.constant(chosen[1], dtypes.int64)
+
+        def shuffle_once(dataset: Any, buffer_size: Any, seed: Any = None, _: Any = None, name: Any = None) -> Any:
+            # The two generations of the op reseed in different ways for a second epoch.
+            return shuffle(dataset, buffer_size, seed, False, name=name)
+
+        wrapper.__init__, shuffle_op._shuffle = trace_pipeline_function, shuffle_once
+        dataset_seed.get_seed = seeds
+        map_op._map_v1, map_op._map_v2 = _in_order(map_op._map_v1), _in_order(map_op._map_v2)
+
+
+def _in_order(map_dataset: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(map_dataset)
+    def map_in_order(dataset: Any, function: Any = None, *_: Any, **keywords: Any) -> Any:
+        return map_dataset(dataset, function or keywords["map_func"])
+
+    return map_in_order

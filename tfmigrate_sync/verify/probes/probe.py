@@ -1,0 +1,59 @@
+"""The probe that goes into every task of both programs."""
+
+import ast
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Client
+from typing import TYPE_CHECKING
+
+from tfmigrate_compat.task import Task
+from tfmigrate_sync.launch.probe import Probe
+from tfmigrate_sync.source.program import Module
+from tfmigrate_sync.verify.messages import Side
+from tfmigrate_sync.verify.probes.source import Source
+
+if TYPE_CHECKING:
+    from tfmigrate_sync.verify.probes.observer import Observer
+
+
+class VerifyProbe(Probe):
+    """`trainers` lists the tasks that run the training loop, the chief first. `address` is the referee's socket."""
+
+    def __init__(self, side: Side, trainers: list[tuple[str, int]], address: str, steps: int) -> None:
+        self._side, self._trainers, self._address, self._steps = side, trainers, address, steps
+        self._source: Source | None = None
+        self._observer: Observer | None = None
+
+    def start(self, task: Task, end_task: Callable[[], None]) -> None:
+        self._source = Source()
+        self._stopped = threading.Event()
+        threading.Thread(target=self._end_with_referee, args=(end_task,), daemon=True).start()
+        if (task.job, task.index) not in self._trainers:
+            return
+        if self._side == "original":
+            from tfmigrate_sync.verify.probes.sessions import SessionObserver as Chosen
+        else:
+            from tfmigrate_sync.verify.probes.functions import FunctionObserver as Chosen  # type: ignore[assignment]
+        worker = self._trainers.index((task.job, task.index))
+        with suppress(OSError):  # the verdict is in already, and the task is about to be ended
+            referee = Client(self._address)
+            referee.send((self._side, worker))
+            self._observer = Chosen(referee, worker, self._steps, self._source, end_task)
+            self._observer.install()
+
+    def transform(self, tree: ast.Module, module: Module) -> ast.Module:
+        assert self._source
+        return self._source.instrument(tree, str(module.path))
+
+    def result(self) -> set[tuple[str, int]]:
+        if self._observer and not self._stopped.is_set():
+            self._observer.end()
+        return set(self._source.ran) if self._source else set()
+
+    def _end_with_referee(self, end_task: Callable[[], None]) -> None:
+        with suppress(OSError, EOFError), Client(self._address) as line:
+            line.send(None)
+            line.recv()
+        self._stopped.set()
+        end_task()

@@ -1,0 +1,215 @@
+"""Observes a worker of the original: every `Session.run`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from tensorflow.python.client.session import BaseSession
+from tensorflow.python.framework import dtypes, errors, ops
+from tensorflow.python.keras.optimizer_v2 import learning_rate_schedule as schedules
+from tensorflow.python.ops import array_ops, math_ops
+from tensorflow.python.training.optimizer import Optimizer
+from tensorflow.python.util import nest
+
+import tfmigrate_compat
+from tfmigrate_compat import sync
+from tfmigrate_compat.sync.channel import run_directly
+from tfmigrate_compat.sync.steps import Stepper
+from tfmigrate_compat.sync.update import updates_in
+from tfmigrate_sync.verify.messages import Entering, Reached, Snapshot, State, Training, Value, Variable
+from tfmigrate_sync.verify.probes import graphs, seeds
+from tfmigrate_sync.verify.probes.noise import SHARED_OPS, Noise
+from tfmigrate_sync.verify.probes.observer import Observer, input_values, is_numeric, result_values
+
+# Between the user's call and Session.run. A call that a hook or a Supervisor makes passes through other files.
+GO_BETWEENS = (
+    "monitored_session.py",
+    "ops.py",
+    "tensor.py",
+    "variables.py",
+    "ref_variable.py",
+    "resource_variable_ops.py",
+)
+NOT_TRAINING_YET = 1 << 40
+
+
+class SessionObserver(Observer):
+    def install(self) -> None:
+        self._counts: dict[Any, Any] = {}  # by graph, the placeholder that tells random ops the number of updates
+        self._optimizers: list[Any] = []
+        self._boundaries: set[int] = set()
+        self._set_up: set[Any] = set()  # the assignments that ran before training
+        self._training: Training | None = None
+        self._begun = False
+        self._step_before: list[Any] | None = None
+        self._run = BaseSession.run
+        seeds.fix(self)
+        Noise(self.worker, self._noise_count).install()
+        _after_init(Optimizer, self._optimizers.append)
+        _after_init(schedules.PiecewiseConstantDecay, lambda schedule: self._note_boundaries(schedule.boundaries))
+        _after_init(schedules.ExponentialDecay, lambda s: self._note_boundaries([s.decay_steps] if s.staircase else []))
+
+        @wraps(self._run)
+        def run(
+            session: Any, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
+        ) -> Any:
+            return self._observe(session, fetches, feed_dict or {}, options=options, run_metadata=run_metadata)
+
+        def begin_step(stepper: Stepper, session: Any, *arguments: Any) -> None:
+            # Only here has the runtime seen every worker through its set-up, and not yet let any of them train.
+            self._begin(session)
+            step(stepper, session, *arguments)
+
+        step = Stepper.step
+        BaseSession.run, Stepper.step = run, begin_step  # type: ignore[assignment,method-assign]
+
+    def _observe(self, session: Any, fetches: Any, feed: Any, **options: Any) -> Any:
+        graph, from_user = session.graph, self._is_called_by_user()
+        training = sync.is_training(graph, fetches)
+        if not (from_user or training):
+            return self._run(session, fetches, feed or None, **options)
+        if training:
+            self._enter_step(session, fetches)
+        assigned = [] if self._training else graphs.assignments(graphs.needed_for(graph, fetches))
+        self._set_up.update(assigned)
+        count = {self._counts[graph]: self.updates} if graph in self._counts and not assigned else {}
+        results = self._run(session, fetches, {**feed, **count}, **options)
+        self.record(training, _inputs(graph, feed), _results(graph, fetches, results) if from_user else ())
+        if training and self._is_updated(session):
+            self.updates += 1
+            self._reach(session)
+        return results
+
+    def _is_called_by_user(self) -> bool:
+        frame = sys._getframe(3)
+        while frame.f_back and not self.source.is_users(frame):
+            filename = frame.f_code.co_filename
+            if os.path.basename(filename) not in GO_BETWEENS and not filename.startswith(tfmigrate_compat.__path__[0]):
+                return False
+            frame = frame.f_back
+        return self.source.is_users(frame)
+
+    def _enter_step(self, session: Any, fetches: Any) -> None:
+        self.stop_if_window_is_closed()
+        self.tell(Entering(self.updates + 1))
+        if not self._training:
+            needed = graphs.needed_for(session.graph, fetches)
+            updates = [update for marker, update in updates_in(session.graph).items() if marker in needed]
+            self._training = Training(
+                aggregated=updates[0].quorum if updates else None,
+                doubts=graphs.doubts(session.graph),
+                boundaries=tuple(sorted(self._boundaries)),
+                has_noise=any(each.type in SHARED_OPS for each in needed),
+            )
+            if not updates:
+                self._begin(session)
+        self._step_before = None
+
+    def _begin(self, session: Any) -> None:
+        if self._training and not self._begun:
+            self._begun = True
+            self._reach(session)
+        self._step_before = self._global_steps(session)
+
+    def _is_updated(self, session: Any) -> bool:
+        """With more gradients than workers, only a worker's last call for an update waits for it."""
+        return not self._step_before or self._step_before != self._global_steps(session)
+
+    def _reach(self, session: Any) -> None:
+        assert self._training
+        calls: list[Any] = []
+        if self.updates:
+            calls, self.calls = self.calls, []
+        if self.tell(Reached(self.updates, tuple(calls), self._training)):
+            self.tell(Snapshot(self.updates, self._state(session)))
+
+    def _global_steps(self, session: Any) -> list[Any]:
+        return _read(session, [update._step for update in updates_in(session.graph).values()])
+
+    def _state(self, session: Any) -> State:
+        graph = session.graph
+        trainable = {each.op.name: each for each in graph.get_collection(ops.GraphKeys.TRAINABLE_VARIABLES)}
+        shared = {each.op.name: each for each in graph.get_collection(ops.GraphKeys.GLOBAL_VARIABLES)} | trainable
+        numbered = {each.op._id: each for each in sorted(shared.values(), key=lambda each: each.op._id)}
+        try:
+            values = dict(zip(numbered, _read(session, numbered.values()), strict=True))
+        except errors.FailedPreconditionError:  # a script need not initialize a variable that it never uses
+            values = {}
+            for number, variable in numbered.items():
+                with suppress(errors.FailedPreconditionError):
+                    [values[number]] = _read(session, [variable])
+        values = {number: np.asarray(value) for number, value in values.items() if is_numeric(np.asarray(value))}
+        if self.updates == 0:
+            initializers = graphs.assignments(graphs.needed_for(graph, [each.initializer for each in shared.values()]))
+            self._random = graphs.random_variables(graph, {*initializers, *self._set_up})
+        slots = {
+            slot.op.name: kind
+            for optimizer in self._optimizers
+            for kind, by_weight in optimizer._slots.items()
+            for slot in by_weight.values()
+        }
+        slots |= {each.op.name: "power" for optimizer in self._optimizers for each in optimizer._non_slot_dict.values()}
+        described = {}
+        for number in values:
+            name = numbered[number].op.name
+            owner = name.rpartition("/")[0]
+            is_random = self.updates == 0 and name in self._random
+            described[number] = Variable(
+                name, name in trainable, is_random, slots.get(name, ""), owner * (owner in shared)
+            )
+        return State(described, values)
+
+    def _noise_count(self, earlier: Callable[[], int]) -> Any:
+        with ops.init_scope(), ops.device(None), ops.name_scope(""), ops.colocate_with(None, ignore_existing=True):
+            graph = ops.get_default_graph()
+            if graph not in self._counts:
+                unset = ops.convert_to_tensor(NOT_TRAINING_YET, dtypes.int64, name="verify_no_updates")
+                self._counts[graph] = array_ops.placeholder_with_default(unset, [], "verify_updates")
+        count = self._counts[graph]
+        return array_ops.where_v2(math_ops.equal(count, NOT_TRAINING_YET), np.int64(earlier()), count)
+
+    def _note_boundaries(self, steps: Any) -> None:
+        self._boundaries.update(int(step) for step in steps if isinstance(step, int | float | np.number))
+
+
+def _read(session: Any, variables: Iterable[Any]) -> list[Any]:
+    """Past the runtime, which would take it for the script's own polling."""
+    tensors = [session.graph.as_graph_element(variable) for variable in variables]
+    session._extend_graph()
+    return session._do_call(run_directly, session, [], tensors, []) if tensors else []
+
+
+def _after_init(kind: Any, notice: Callable[[Any], None]) -> None:
+    initialize = kind.__init__
+
+    @wraps(initialize)
+    def initialize_and_notice(instance: Any, *arguments: Any, **keywords: Any) -> None:
+        initialize(instance, *arguments, **keywords)
+        notice(instance)
+
+    kind.__init__ = initialize_and_notice
+
+
+def _inputs(graph: Any, feed: Any) -> Iterator[Value]:
+    for keys, given in feed.items():
+        for key, value in zip(nest.flatten(keys), nest.flatten_up_to(keys, given), strict=True):
+            with suppress(TypeError, ValueError):  # a sparse tensor, whose parts the conversion may pass in any form
+                tensor = graph.as_graph_element(key)
+                yield from input_values(tensor.op.name, np.asarray(value, tensor.dtype.as_numpy_dtype))
+
+
+def _results(graph: Any, fetches: Any, results: Any) -> Iterator[Value]:
+    if isinstance(fetches, dict) and "caller" in fetches:  # a monitored session has added what its hooks ask for
+        fetches, results = fetches["caller"], results["caller"]
+    try:
+        asked, given = nest.flatten(fetches), nest.flatten(results)
+    except TypeError:  # a dictionary whose keys have no order
+        return
+    if len(asked) == len(given):
+        for fetch, result in zip(asked, given, strict=True):
+            binding = not graphs.is_variable(fetch) and not sync.is_training(graph, fetch)
+            yield from result_values(str(getattr(fetch, "name", fetch)).removesuffix(":0"), result, binding)

@@ -7,9 +7,11 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from tfmigrate_compat.task import Task
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch import environment, orders
 from tfmigrate_sync.launch.channel import Channel
@@ -17,7 +19,8 @@ from tfmigrate_sync.launch.messages import JobOrder, Started, TaskOrder
 from tfmigrate_sync.launch.outcome import Outcome
 from tfmigrate_sync.launch.ports import Port
 from tfmigrate_sync.launch.stalls import Stall
-from tfmigrate_sync.launch.supervisor import Listeners, Supervisor, Watched
+from tfmigrate_sync.launch.supervisor import Listeners, Supervisor
+from tfmigrate_sync.launch.watched import Watched
 
 if TYPE_CHECKING:  # these take a while to import, and the fork server should be under way by then
     from tfmigrate_sync.launch.plan import Plan
@@ -36,15 +39,15 @@ class Launcher:
     def __enter__(self) -> Self:
         ours, theirs = socket.socketpair()
         self._requests = Channel(ours)
-        shown = None if self._verbose else subprocess.DEVNULL
+        server = [sys.executable, "-Pu", "-m", f"{__package__}.child.server", str(theirs.fileno())]
         with theirs:
             self._server = subprocess.Popen(
-                [sys.executable, "-Pu", "-m", f"{__package__}.child.server", str(theirs.fileno()), *self._flags()],
+                [*server, "--verbose"] if self._verbose else server,
                 env=environment.for_server(os.environ, self._verbose),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,  # the lifeline: when it closes, for whatever reason, everything ends
                 stdout=subprocess.DEVNULL,
-                stderr=shown,
+                stderr=None if self._verbose else subprocess.DEVNULL,
                 start_new_session=True,  # a signal to our process group must not stop it from cleaning up
             )
         return self
@@ -52,7 +55,7 @@ class Launcher:
     def __exit__(self, *_: object) -> None:
         if not self._ready:
             self._server.kill()
-        self._requests.connection.close()
+        self._requests.close()
         self._server.communicate()
 
     def run(
@@ -75,38 +78,29 @@ class Launcher:
         """
         orders.check(plan)
         with ExitStack() as held:
-            ports = {job: [held.enter_context(closing(Port())) for _ in range(n)] for job, n in plan.counts.items()}
-            guards = [guard.fileno() for group in ports.values() for port in group for guard in port.guards]
-            cluster = {job: [port.address for port in group] for job, group in ports.items()}
-            tasks = orders.for_tasks(plan, cluster, interactive=stdin, verbose=self._verbose)
-            keeper = held.enter_context(closing(self._new_keeper()))
-            order = JobOrder(tasks, len(guards), plan.kind == "legacy", (cwd or Path()).absolute(), probe, scratch)
-            keeper.send(order)
-            with open(os.devnull) as nothing:
-                keeper.send_descriptors([0 if stdin and sys.__stdin__ else nothing.fileno(), *guards])
-            watched = [_connect(task, orders.is_needed(plan, task.task), keeper, held) for task in tasks]
-            held.callback(_dismiss, keeper)
-            started: Started | str = keeper.receive()
-            if isinstance(started, str):
-                raise Refusal(f"cannot start {len(tasks)} tasks: {started}")
-            for task, pid in zip(watched, started.pids, strict=True):
-                task.pid = pid
+            try:
+                ports = {job: [held.enter_context(closing(Port())) for _ in range(n)] for job, n in plan.counts.items()}
+                guards = [guard.fileno() for group in ports.values() for port in group for guard in port.guards]
+                cluster = {job: [port.address for port in group] for job, group in ports.items()}
+                tasks = orders.for_tasks(plan, cluster, interactive=stdin, verbose=self._verbose)
+                order = JobOrder(tasks, len(guards), plan.kind == "legacy", (cwd or Path()).absolute(), probe, scratch)
+                source = 0 if stdin and sys.__stdin__ else held.enter_context(open(os.devnull)).fileno()
+                keeper = self._new_keeper()
+                held.callback(_dismiss, keeper)
+                watched = _start(keeper, order, [source, *guards], partial(orders.is_needed, plan), held)
+            except OSError as error:  # out of ports or descriptors
+                raise Refusal(f"cannot start the tasks: {error}") from None
             listeners = Listeners(on_line, on_unfinished, on_stall)
-            return Supervisor(keeper, watched, listeners, patience, probed=probe is not None).supervise()
-
-    def _flags(self) -> list[str]:
-        return ["--verbose"] if self._verbose else []
+            return Supervisor(order, keeper, watched, listeners, patience).supervise()
 
     def _new_keeper(self) -> Channel:
         with self._lock:
             if not self._ready:
                 self._await_import()
             ours, theirs = socket.socketpair()
-            with theirs:
+            with theirs, suppress(ConnectionError):  # the keeper's silence will tell
                 self._requests.send_descriptors([theirs.fileno()])
-        keeper = Channel(ours)
-        keeper.send(sys.path)  # where the probe's class is to be found
-        return keeper
+        return Channel(ours)
 
     def _await_import(self) -> None:
         try:
@@ -118,6 +112,25 @@ class Launcher:
         self._ready = True
 
 
+def _start(
+    keeper: Channel, order: JobOrder, shared: list[int], is_needed: Callable[[Task], bool], held: ExitStack
+) -> list[Watched]:
+    with suppress(ConnectionError):  # the keeper's answer says why
+        keeper.send(sys.path)  # where the probe's class is to be found
+        keeper.send(order)
+        keeper.send_descriptors(shared)
+        watched = [_connect(task, is_needed(task.task), keeper, held) for task in order.tasks]
+    try:
+        started: Started | str = keeper.receive()
+    except EOFError:
+        started = "the process that holds TensorFlow was killed"
+    if isinstance(started, str):
+        raise Refusal(f"cannot start the tasks: {started}")
+    for task, pid in zip(watched, started.pids, strict=True):
+        task.pid = pid
+    return watched
+
+
 def _connect(order: TaskOrder, needed: bool, keeper: Channel, held: ExitStack) -> Watched:
     """Makes a task's pipes and its channel, and hands their far ends to the keeper."""
     (output, far_output), (stacks, far_stacks) = os.pipe(), os.pipe()
@@ -127,15 +140,17 @@ def _connect(order: TaskOrder, needed: bool, keeper: Channel, held: ExitStack) -
         held.callback(os.close, pipe)
         os.set_blocking(pipe, False)
     far_ends = far_output, far_stacks, theirs.detach()
-    keeper.send_descriptors(far_ends)
-    for descriptor in far_ends:
-        os.close(descriptor)
+    try:
+        keeper.send_descriptors(far_ends)
+    finally:
+        for descriptor in far_ends:
+            os.close(descriptor)
     return Watched(order, needed, output, stacks, Channel(ours))
 
 
 def _dismiss(keeper: Channel) -> None:
     """Returns when no process of the job is left, however the supervision ended."""
-    with suppress(OSError):
+    with closing(keeper), suppress(OSError):
         keeper.connection.shutdown(socket.SHUT_WR)
         while keeper.connection.recv(4096):
             pass

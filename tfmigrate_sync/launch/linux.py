@@ -5,12 +5,16 @@ import signal
 import socket
 import struct
 import sys
+from contextlib import suppress
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _SO_ATTACH_FILTER, _SO_ATTACH_REUSEPORT_CBPF = 26, 51
 _LOAD_WORD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06  # classic BPF, from linux/filter.h
 _ARRIVAL_INTERFACE = 0xFFFFF008  # SKF_AD_OFF + SKF_AD_IFINDEX
+_LOOPBACK = 1  # its index in every network namespace
 _WHOLE_PACKET = 0xFFFFFFFF
+# IP_MINTTL and IPV6_MINHOPCOUNT
+_LEAST_TIME_TO_LIVE = {socket.AF_INET: (socket.IPPROTO_IP, 21), socket.AF_INET6: (socket.IPPROTO_IPV6, 73)}
 
 
 def die_with_parent() -> None:
@@ -23,29 +27,39 @@ def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-def admit_loopback_only(guard: socket.socket) -> bool:
-    """Gives the next listener on `guard`'s port what arrives on loopback, and drops the rest. False if it cannot."""
+def steer_by_interface(guard: socket.socket) -> bool:
+    """The next listener on the guard's port gets what arrives on loopback, and the guard the rest. False elsewhere."""
+    return _attach(guard, _SO_ATTACH_REUSEPORT_CBPF, on_loopback=1)  # listeners are numbered as they came
+
+
+def drop_outside_packets(guard: socket.socket) -> bool:
+    """False elsewhere, and on kernels that keep filters on TCP sockets for administrators."""
+    return _attach(guard, _SO_ATTACH_FILTER, on_loopback=_WHOLE_PACKET)
+
+
+def drop_ordinary_packets(guard: socket.socket) -> None:
+    """Demands the highest time to live, which callers do not use. Elsewhere they connect and are hung up on."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            guard.setsockopt(*_LEAST_TIME_TO_LIVE[guard.family], 255)
+
+
+def _attach(listener: socket.socket, option: int, on_loopback: int) -> bool:
+    """Attaches a program that answers 0 for packets from any other interface."""
     if sys.platform != "linux":
         return False
-    try:
-        # The first program picks a listener by the order in which they came, the second how much the guard takes.
-        _attach(guard, _SO_ATTACH_REUSEPORT_CBPF, on_loopback=1)
-        _attach(guard, _SO_ATTACH_FILTER, on_loopback=_WHOLE_PACKET)
-    except OSError:
-        return False
-    return True
-
-
-def _attach(listener: socket.socket, option: int, on_loopback: int) -> None:
-    """Attaches a program that answers 0 for packets from any other interface."""
     instructions = [
         (_LOAD_WORD, 0, 0, _ARRIVAL_INTERFACE),
-        (_JUMP_IF_EQUAL, 0, 1, socket.if_nametoindex("lo")),
+        (_JUMP_IF_EQUAL, 0, 1, _LOOPBACK),
         (_RETURN, 0, 0, on_loopback),
         (_RETURN, 0, 0, 0),
     ]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *fields) for fields in instructions))
-    listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("HP", len(instructions), ctypes.addressof(code)))
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("HP", len(instructions), ctypes.addressof(code)))
+    except OSError:
+        return False
+    return True
 
 
 def _prctl(option: int, value: int) -> None:

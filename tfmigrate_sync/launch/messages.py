@@ -60,6 +60,7 @@ class Ended:
     failure: Failure | None = None
     # "input" is a refusal. "peer" is the kind of error that another task's end causes.
     blame: Literal["script", "input", "peer"] = "script"
+    returned: bool = True  # false for a script that only serves from here on
 
 
 @dataclass(frozen=True)

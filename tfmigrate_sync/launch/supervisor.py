@@ -7,16 +7,15 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.channel import Channel
-from tfmigrate_sync.launch.lines import LineBuffer
-from tfmigrate_sync.launch.messages import STACK_SIGNAL, Ended, Exited, Result, Settled, Stop, TaskOrder
+from tfmigrate_sync.launch.messages import STACK_SIGNAL, Ended, Exited, JobOrder, Result, Settled, Stop
 from tfmigrate_sync.launch.outcome import Failure, Outcome
-from tfmigrate_sync.launch.stacks import Frame, dumped_threads
 from tfmigrate_sync.launch.stalls import Activity, Stall, cpu_times
+from tfmigrate_sync.launch.watched import Watched
 
 # All in seconds.
 TICK = 0.25  # an unfinished line is shown after one or two of these
@@ -36,45 +35,13 @@ class Listeners:
     on_stall: Callable[[Stall], None] | None = None
 
 
-@dataclass
-class Watched:
-    """The launcher's side of one task."""
-
-    order: TaskOrder
-    needed: bool  # the job is over when all such tasks are
-    output: int
-    stacks: int
-    channel: Channel
-    pid: int = 0
-    lines: LineBuffer = field(default_factory=LineBuffer)
-    seen_unfinished: bool = False  # at the last tick
-    shown: str = ""
-    muted: bool = False
-    dump: bytes = b""
-    ended: Ended | None = None
-    result: Result | None = None
-    settled: bool = False
-    gone: bool = False
-
-    @property
-    def name(self) -> str:
-        return self.order.task.name
-
-    def signal(self, number: int) -> None:
-        if not self.gone:
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, number)
-
-    def own_frames(self) -> list[Frame]:
-        return [frames[0] for frames in dumped_threads(self.dump, self.order.program)]
-
-
 class Supervisor:
     def __init__(
-        self, keeper: Channel, tasks: Sequence[Watched], listeners: Listeners, patience: float | None, probed: bool
+        self, job: JobOrder, keeper: Channel, tasks: Sequence[Watched], listeners: Listeners, patience: float | None
     ) -> None:
         self._keeper, self._tasks, self._listeners = keeper, tasks, listeners
-        self._patience, self._probed = patience, probed
+        self._needed = [task for task in tasks if task.needed]
+        self._job, self._patience = job, patience
         self._failures: list[Ended] = []
         self._stopping = self._keeper_gone = False
         self._activity = Activity(time.monotonic())
@@ -88,37 +55,52 @@ class Supervisor:
 
     def supervise(self) -> Outcome:
         try:
-            self._watch()
+            self._await_workers()
+            self._await_parameter_servers()
+            self._wait(lambda: (cause := self._cause()) is None or cause.blame != "peer", TRUE_CAUSE)
         except KeyboardInterrupt:
             self._interrupt()
             raise
-        self._stop(SETTLE_FAILED if self._failures and not self._probed else SETTLE)
+        self._stop(SETTLE_FAILED if self._failures and not self._job.probe else SETTLE)
         cause = self._cause()
         if cause and cause.failure and cause.blame == "input":
             raise Refusal(cause.failure.summary, cause.failure.location)
         results = {(t.order.task.job, t.order.task.index): t.result.value for t in self._tasks if t.result}
         return Outcome(cause.failure if cause else None, results)
 
-    def _watch(self) -> None:
-        reported = None
-        while not self._wait(lambda: bool(self._failures) or self._ended(needed=True), SAMPLE):
-            now = time.monotonic()
-            self._activity.sample(now, cpu_times(task.pid for task in self._tasks if not task.gone))
-            idle = now - self._activity.last_seen
+    def _await_workers(self) -> None:
+        examined = None  # the start of the latest silence that was looked into
+        reported = set()  # a loop that sleeps comes back to the same lines
+        while not self._wait(lambda: bool(self._failures) or _ended(self._needed), SAMPLE):
+            idle = self._idle_for(self._activity)
             if self._patience is not None and idle >= self._patience:
                 self._give_up(self._locate(idle))
-            elif self._listeners.on_stall and idle >= NOTICE and reported != self._activity.last_seen:
-                self._listeners.on_stall(self._locate(idle))
-                reported = self._activity.last_seen
-        self._wait(lambda: bool(self._failures) or self._ended(needed=False), LAST_WORDS)
-        self._wait(lambda: (cause := self._cause()) is None or cause.blame != "peer", TRUE_CAUSE)
+            elif self._listeners.on_stall and idle >= NOTICE and examined != self._activity.last_seen:
+                examined, stall = self._activity.last_seen, self._locate(idle)
+                if stall.places and str(stall) not in reported:
+                    reported.add(str(stall))
+                    self._listeners.on_stall(stall)
+
+    def _await_parameter_servers(self) -> None:
+        """Where every worker only serves, a ps may be the one that trains, and has as long as the job computes."""
+        may_train = all(t.ended and not t.ended.returned and not t.order.task.max_steps for t in self._needed)
+        servers = [task for task in self._tasks if not task.needed and self._job.legacy]
+        activity = Activity(time.monotonic())
+        while not self._wait(lambda: bool(self._failures) or _ended(servers), LAST_WORDS):
+            if not may_train or self._idle_for(activity) >= NOTICE:
+                return
+
+    def _idle_for(self, activity: Activity) -> float:
+        now = time.monotonic()
+        activity.sample(now, cpu_times(task.pid for task in self._tasks if not task.gone))
+        return now - activity.last_seen
 
     def _interrupt(self) -> None:
         self._stopping = True
-        for task in self._tasks:
-            if task.needed and not task.ended:
+        for task in self._needed:
+            if not task.ended:
                 task.signal(signal.SIGINT)
-        self._wait(lambda: self._ended(needed=True), INTERRUPTED)
+        self._wait(lambda: _ended(self._needed), INTERRUPTED)
         self._stop(SETTLE_FAILED)
 
     def _stop(self, seconds: float) -> None:
@@ -132,10 +114,6 @@ class Supervisor:
         self._wait(lambda: self._keeper_gone, SETTLE)
         for task in self._tasks:
             self._mute(task)
-
-    def _ended(self, needed: bool) -> bool:
-        # Under ParameterServerStrategy the other workers are servers, which have no last words.
-        return all(task.ended for task in self._tasks if (task.needed if needed else task.order.task.job == "ps"))
 
     def _cause(self) -> Ended | None:
         return min(self._failures, key=lambda ended: ended.blame == "peer", default=None)
@@ -195,18 +173,19 @@ class Supervisor:
 
     def _on_end(self, task: Watched, ended: Ended) -> None:
         # A task that has finished still serves the others, so its death counts until they have finished too.
-        counts = not self._stopping and not (task.ended and (task.ended.failure or self._ended(needed=True)))
+        counts = not self._stopping and not (task.ended and (task.ended.failure or _ended(self._needed)))
         task.ended = task.ended or ended
         if ended.failure and counts:
             self._failures.append(ended)
-            for other in self._tasks:
-                if other is not task and len(self._failures) == 1 and ended.blame != "peer":
-                    self._mute(other)
+            if ended is self._cause() and ended.blame != "peer":
+                for other in self._tasks:
+                    if other is not task:
+                        self._mute(other)
 
     def _give_up(self, stall: Stall) -> None:
         if not stall.places:
             return
-        waiting = [task.name for task in self._tasks if task.needed and task.name in stall.places]
+        waiting = [task.name for task in self._needed if task.name in stall.places]
         name = (waiting or list(stall.places))[0]
         location = stall.places[name][0].location if stall.places[name] else None
         summary = f"stalled: no task printed or computed anything for {stall.seconds:.0f} s"
@@ -248,6 +227,10 @@ class Supervisor:
                 self._listeners.on_unfinished(task.name, text)
                 task.shown = text
             task.seen_unfinished = bool(text)
+
+
+def _ended(tasks: Sequence[Watched]) -> bool:
+    return all(task.ended for task in tasks)
 
 
 def _read(pipe: int) -> bytes:

@@ -28,11 +28,14 @@ def explain(error: BaseException, order: TaskOrder) -> Ended:
     if isinstance(error, SystemExit):
         summary = f"exited with status {error.code}" if isinstance(error.code, int) else f"exited: {error.code}"
         return Ended(Failure(name, summary, location=location))
-    details = "".join(traceback.format_exception(error))
-    if location:  # otherwise the fault is ours, and so are the frames that explain it
-        details = stacks.without_our_frames(details)
+    # With no line of the user's the fault is ours, and so are the frames that explain it.
+    details = users_traceback(error) if location else "".join(traceback.format_exception(error))
     failure = Failure(name, _summary(error), details.rstrip(), location)
     return Ended(failure, "peer" if _follows_from_a_peer(error) else "script")
+
+
+def users_traceback(error: BaseException) -> str:
+    return stacks.without_our_frames("".join(traceback.format_exception(error)))
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

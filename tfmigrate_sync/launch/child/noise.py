@@ -1,11 +1,12 @@
-"""Hides TensorFlow's deprecation notices. What a script logs itself, or through its hooks, stays."""
+"""Hides the deprecation notices of libraries. What a script logs itself, or through its hooks, stays."""
 
 import logging
 import re
 import warnings
 
-# TensorFlow's decorators begin theirs with the caller's position. The others are written out in its source.
-_NOTICE = re.compile(r"From %s|.*\b(deprecated|will be removed|no longer supported)\b", re.DOTALL)
+_DECORATORS_NOTICE = "From %s"  # these are logged in the caller's name
+_LIBRARY = re.compile(r"/(tensorflow|tf_keras|keras|tf_slim)/")
+_DEPRECATION = re.compile(r"deprecated|will be (removed|deleted)|no longer supported")
 
 
 def hide() -> None:
@@ -16,4 +17,6 @@ def hide() -> None:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    return record.levelno != logging.WARNING or not _NOTICE.match(str(record.msg))
+    text = str(record.msg)
+    notice = text.startswith(_DECORATORS_NOTICE) or (_LIBRARY.search(record.pathname) and _DEPRECATION.search(text))
+    return record.levelno != logging.WARNING or not notice

@@ -5,15 +5,14 @@ import ctypes
 import gc
 import io
 import threading
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from inspect import isfunction
 from typing import Any
 
 from tfmigrate_sync.launch.child import streams
 
-# These flush their files in native destructors. Their Python finalisers would stop sessions and servers instead.
-_NATIVE_WRITERS = ("tensorflow", "keras", "tf_keras", "tensorboard", "h5py")
+# Objects of these packages are flushed and never finalised: that would stop sessions and servers that are in use.
+_STILL_IN_USE = {"tensorflow", "keras", "tf_keras", "tensorboard", "h5py", "tfmigrate_compat", "tfmigrate_sync"}
 
 
 def join_threads() -> None:
@@ -26,8 +25,8 @@ def run_exit_handlers() -> None:
 
 def flush_files() -> None:
     """For a script that may still be running."""
-    for item in _outermost_first(_objects()):
-        if isinstance(item, io.IOBase) or _is_native(item):
+    for item in _unfinished_objects():
+        if isinstance(item, io.IOBase) or _is_in_use(type(item)):
             _attempt(item, "flush")
     streams.flush()
     ctypes.CDLL(None).fflush(None)
@@ -35,41 +34,42 @@ def flush_files() -> None:
 
 def close_files() -> None:
     """For a script that has ended. Archives and compressed files are whole only once they are closed."""
-    flush_files()
-    for item in _outermost_first(_objects()):
-        if _is_native(item):
-            if type(item).__name__ == "TFRecordWriter":
-                _attempt(item, "close")
-        elif not _is_plain_file(item) and not isinstance(item, io.StringIO | io.BytesIO | io.BufferedReader):
+    from tensorflow.python.lib.io.tf_record import TFRecordWriter
+
+    for item in _unfinished_objects():
+        if isinstance(item, TFRecordWriter):
+            _attempt(item, "close")
+        elif not _is_in_use(type(item)) and not _is_plain_file(item):
             _attempt(item, "__del__")
     flush_files()
 
 
-def _objects() -> Iterator[Any]:
-    """Those that were made after the fork, and have something to do at the end."""
-    relevant: dict[type, bool] = {}
-    for item in gc.get_objects():
-        kind = type(item)
-        if kind not in relevant:
-            relevant[kind] = issubclass(kind, io.IOBase) or _is_native(item) or isfunction(getattr(kind, "__del__", 0))
-        if relevant[kind]:
-            yield item
+def _unfinished_objects() -> list[Any]:
+    """Of those made after the fork, with wrappers before the files that they write to."""
+    objects = gc.get_objects()
+    kinds = {id(type(item)): type(item) for item in objects}  # by id, as a metaclass can make a class unhashable
+    wanted = {key for key, kind in kinds.items() if _has_work_left(kind)}
+    found = [item for item in objects if id(type(item)) in wanted]
+    return sorted(found, key=lambda item: (not isinstance(item, io.TextIOWrapper), _is_plain_file(item)))
 
 
-def _outermost_first(items: Iterable[Any]) -> list[Any]:
-    return sorted(items, key=lambda item: (not isinstance(item, io.TextIOWrapper), _is_plain_file(item)))
+def _has_work_left(kind: type) -> bool:
+    if _is_in_use(kind):
+        return hasattr(kind, "flush")
+    return issubclass(kind, io.IOBase) or isfunction(getattr(kind, "__del__", None))
+
+
+def _is_in_use(kind: type) -> bool:
+    return any(str(base.__module__).partition(".")[0] in _STILL_IN_USE for base in kind.__mro__)
 
 
 def _is_plain_file(item: Any) -> bool:
     """Flushing is all that such a file needs, and the runtime may still be using it."""
-    with suppress(ValueError):
+    with suppress(ValueError):  # a wrapper that was detached
         item = item.buffer if isinstance(item, io.TextIOWrapper) else item
-        return isinstance(item.raw if isinstance(item, io.BufferedWriter | io.BufferedRandom) else item, io.RawIOBase)
+        item = item.raw if isinstance(item, io.BufferedWriter | io.BufferedReader | io.BufferedRandom) else item
+        return isinstance(item, io.RawIOBase | io.StringIO | io.BytesIO)
     return True
-
-
-def _is_native(item: object) -> bool:
-    return str(type(item).__module__).partition(".")[0] in _NATIVE_WRITERS
 
 
 def _attempt(item: object, method: str) -> None:

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
 from tfmigrate_sync.launch import linux
@@ -18,6 +19,7 @@ from tfmigrate_sync.launch.child import failures, shutdown, streams
 from tfmigrate_sync.launch.child.forking import exit_now
 from tfmigrate_sync.launch.child.reporter import Reporter
 from tfmigrate_sync.launch.messages import STACK_SIGNAL, Ended, JobOrder, TaskOrder
+from tfmigrate_sync.launch.ports import UnplannedPorts
 
 _HALT_SIGNAL = signal.SIGIO  # stops the main thread when another thread ends the task
 
@@ -49,8 +51,6 @@ class _Life:
     def run(self) -> NoReturn:
         signal.signal(_HALT_SIGNAL, lambda *_: _linger())
         ended = self._attempt(self._run_script)
-        if os.getpid() != self._pid:
-            _end_forked_copy(ended)
         if not ended.failure:
             ended = self._attempt(self._wind_down)
         for number in _HALT_SIGNAL, signal.SIGINT:
@@ -64,7 +64,13 @@ class _Life:
         try:
             action()
         except BaseException as error:
+            if os.getpid() != self._pid:
+                _end_forked_copy(error)
+            if not isinstance(error, SystemExit):  # exit handlers tell a crash by these
+                sys.last_type, sys.last_value, sys.last_traceback = sys.exc_info()
             return failures.explain(error, self._order)
+        if os.getpid() != self._pid:
+            _end_forked_copy(SystemExit())
         return Ended()
 
     def _run_script(self) -> None:
@@ -95,9 +101,10 @@ class _Life:
         import_module("numpy.random").seed()  # Python reseeds its own generator in a fork
 
     def _install_runtime(self) -> None:
-        from tfmigrate_compat import api, data, strategies
+        from tfmigrate_compat import api, data, servers, strategies
 
         task, sources = self._order.task, [module.text for module in self._order.program.modules]
+        servers.before_listening(UnplannedPorts(chain(*task.cluster.values())).guard)
         data.install(task)
         if self._job.legacy:
             from tfmigrate_compat import sync
@@ -116,7 +123,7 @@ class _Life:
     def _done(self) -> None:
         """The script will never return. It may have other threads at work, so it settles only when the job ends."""
         if os.getpid() == self._pid:
-            self._reporter.end(Ended())
+            self._reporter.end(Ended(returned=False))
 
     def _end_task(self) -> NoReturn:
         main_thread = threading.main_thread()
@@ -153,12 +160,13 @@ def _pin_devices() -> None:
     os.putenv, os.unsetenv = put, unset  # os.environ goes through these
 
 
-def _end_forked_copy(ended: Ended) -> NoReturn:
+def _end_forked_copy(error: BaseException) -> NoReturn:
     """The script called os.fork, and the child has reached its end."""
-    if ended.failure and ended.failure.details:
-        print(ended.failure.details, file=sys.stderr)
+    status = (error.code or 0) if isinstance(error, SystemExit) else failures.users_traceback(error)
+    if not isinstance(status, int):
+        print(status, file=sys.stderr)
     shutdown.flush_files()
-    exit_now(1 if ended.failure else 0)
+    exit_now(status if isinstance(status, int) else 1)
 
 
 def _linger() -> NoReturn:

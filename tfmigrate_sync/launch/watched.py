@@ -1,0 +1,41 @@
+"""What the launcher holds and knows of one running task."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from tfmigrate_sync.launch.channel import Channel
+from tfmigrate_sync.launch.lines import LineBuffer
+from tfmigrate_sync.launch.messages import Ended, Result, TaskOrder
+from tfmigrate_sync.launch.stacks import Frame, dumped_threads
+
+
+@dataclass
+class Watched:
+    order: TaskOrder
+    needed: bool  # the job is over when all such tasks are
+    output: int
+    stacks: int
+    channel: Channel
+    pid: int = 0
+    lines: LineBuffer = field(default_factory=LineBuffer)
+    seen_unfinished: bool = False  # at the last tick
+    shown: str = ""
+    muted: bool = False
+    dump: bytes = b""
+    ended: Ended | None = None
+    result: Result | None = None
+    settled: bool = False
+    gone: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.order.task.name
+
+    def signal(self, number: int) -> None:
+        if not self.gone:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def own_frames(self) -> list[Frame]:
+        return [frames[0] for frames in dumped_threads(self.dump, self.order.program)]

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from tfmigrate_compat.data import mnist
 from tfmigrate_sync.errors import Refusal
-from tfmigrate_sync.launch.scratch import checkpoints, overlay, renames, sleeps
+from tfmigrate_sync.launch.scratch import checkpoints, overlay, portable, renames, sleeps
 
 
 class Scratch:
@@ -68,8 +68,9 @@ class Scratch:
         """Called in a freshly forked task, before it starts a thread."""
         real_root = os.open("/", os.O_RDONLY)
         if self.obstacle:
-            raise Refusal(self.obstacle)
-        overlay.join(self._pid, self._folder)
-        renames.move_across_layers()
+            portable.enter(self._folder, self._passed_through, self.obstacle)
+        else:
+            overlay.join(self._pid, self._folder)
+            renames.move_across_layers()
         checkpoints.hide_earlier(real_root)
         sleeps.shorten(self._folder / "tasks")

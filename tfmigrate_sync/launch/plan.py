@@ -1,74 +1,175 @@
-"""Which tasks a job has, and what each is started with."""
+"""Which tasks a job has, and what each is started with. Addresses and devices are left to the launcher."""
 
-import ast
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
-from tfmigrate_sync.errors import Location, Refusal
+from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.job import Job
-from tfmigrate_sync.source.program import Program, load_program
-from tfmigrate_sync.source.roles import Input
+from tfmigrate_sync.source import plain_server
+from tfmigrate_sync.source.command_line import TF_CONFIG, Settings
+from tfmigrate_sync.source.counts import Layout, lay_out
+from tfmigrate_sync.source.discover import explain_missing_cluster, other_entry_files
+from tfmigrate_sync.source.hosts import Binding, cluster_sighting, shape_of, stand_ins, with_addresses
+from tfmigrate_sync.source.program import Program, load_program, read_module
+from tfmigrate_sync.source.roles import Input, Roles, Task
+from tfmigrate_sync.source.study import Study, Style
 
 
 @dataclass(frozen=True)
 class TaskPlan:
     job: str
     index: int
-    script: Path
+    program: Program
     arguments: tuple[str, ...]
     environment: dict[str, str]
+
+    @property
+    def script(self) -> Path:
+        return self.program.script
 
 
 @dataclass(frozen=True)
 class Plan:
     job: Job
-    program: Program
-    kind: Literal["legacy", "mirrored", "parameter_server"]
+    program: Program  # the first worker's; other tasks may have entry files of their own
+    kind: Style
     counts: dict[str, int]
-    inputs: tuple[Input, ...]
-    fixed_counts: bool = False
+    inputs: tuple[Input, ...]  # those of `program` that the launcher sets
+    own_arguments: tuple[str, ...]  # the user's, less the flags among `inputs`
+    fixed_counts: bool  # whether the script hard-codes its workers
+    ps_job: str  # "ps" and "worker", unless the script has other names for them
+    worker_job: str
+    _tasks: tuple[TaskPlan, ...]  # with stand-ins for the addresses
 
     def tasks(self, cluster: Mapping[str, Sequence[str]]) -> list[TaskPlan]:
-        tasks = []
-        for job, hosts in cluster.items():
-            for index in range(len(hosts)):
-                words = []
-                for each in self.inputs:
-                    value = {"job": job, "index": index}.get(each.meaning, ",".join(cluster.get(each.job or "", [])))
-                    words.append(f"--{each.name}={value}" if each.channel == "flag" else str(value))
-                config = json.dumps({"cluster": cluster, "task": {"type": job, "index": index}})
-                environment = {} if self.kind == "legacy" else {"TF_CONFIG": config}
-                tasks.append(TaskPlan(job, index, self.program.script, (*words, *self.job.arguments), environment))
-        return tasks
+        addresses = [cluster[task.job][task.index] for task in self._tasks]
+        return [
+            replace(
+                task,
+                arguments=tuple(with_addresses(word, addresses) for word in task.arguments),
+                environment={name: with_addresses(text, addresses) for name, text in task.environment.items()},
+            )
+            for task in self._tasks
+        ]
 
 
 def plan_job(job: Job) -> Plan:
-    program = load_program(job.script)
-    text = "".join(module.text for module in program.modules)
-    counts = {"ps": job.ps or 1, "worker": job.workers or 2}
-    if "MultiWorkerMirroredStrategy" in text:
-        return Plan(job, program, "mirrored", {"worker": counts["worker"]}, ())
-    if "ParameterServerStrategy" in text:
-        return Plan(job, program, "parameter_server", {"chief": 1, **counts}, ())
-    if "ClusterSpec" not in text:
-        raise Refusal("this script sets up no cluster", Location(job.script))
-    known = {"job_name": ("job", None), "task_index": ("index", None), "task_id": ("index", None)}
-    known |= {"ps_hosts": ("hosts", "ps"), "worker_hosts": ("hosts", "worker")}
-    inputs = []
-    for node in ast.walk(ast.parse(program.modules[0].text)):
-        match node:
-            case ast.Call(args=[ast.Constant(value=str(name)), *_]) if name.lstrip("-") in known:
-                meaning, whose = known[name.lstrip("-")]
-                inputs.append(Input(meaning, "flag", name.lstrip("-"), whose, Location(job.script, node.lineno)))
-    if not inputs:
-        inputs = [
-            Input("job", "argv", "1", None, Location(job.script)),
-            Input("index", "argv", "2", None, Location(job.script)),
-        ]
-    fixed = not any(each.meaning == "hosts" for each in inputs)
-    if fixed and not job.workers:
-        counts["worker"] = max(text.count("localhost:") - 1, 1)
-    return Plan(job, program, "legacy", counts, tuple(inputs), fixed)
+    study = Study(load_program(job.script), job.arguments)
+    if not study.sets_up_cluster:
+        raise explain_missing_cluster(study)
+    entry = _Entry(study, lay_out(study, job.ps, job.workers))
+    entries = [entry, *_companions(entry, job)]
+    layout = entry.layout
+    # The job is the workers' program, also when the user named the file for the ps.
+    main = next((each for each in entries if (layout.worker_job, 0) in each.settings), entry)
+    tasks = tuple(_task_plan(task, entries, main) for task in layout.tasks)
+    return Plan(
+        job,
+        main.program,
+        study.style,
+        layout.counts,
+        tuple(main.inputs.values()),
+        main.study.command_line.without(main.inputs),
+        layout.fixed,
+        layout.ps_job,
+        layout.worker_job,
+        tasks,
+    )
+
+
+class _Entry:
+    """One entry file, with the settings for each task that it can be."""
+
+    def __init__(self, study: Study, layout: Layout) -> None:
+        self.study, self.layout = study, layout
+        # On a strategy script the old habits would hide what plain Python rejects, and converted code must not.
+        self.program = replace(study.program, old_numpy=study.style == "legacy")
+        self.roles = Roles(study, layout)
+        self.settings: dict[Task, Settings] = {}
+        for task in layout.tasks:
+            if self._takes_part(task) and (found := self.roles.settings(task)) is not None:
+                self.settings[task] = found
+        self.inputs = self.roles.inputs(self.settings)
+        if not self.roles.starts_server and all(
+            each.meaning in ("job", "hosts", "count") for each in self.inputs.values()
+        ):
+            # A client that cannot tell one worker from another drives them all.
+            self.settings = {task: given for task, given in self.settings.items() if task == layout.chief}
+        self._refuse_given_roles()
+        self._check_sizes()
+
+    def _takes_part(self, task: Task) -> bool:
+        """A coordinator's script need not have any code for its workers and parameter servers."""
+        coordinates_only = self.study.style == "parameter_server" and not self.study.first_use("Server")
+        return task == self.layout.chief or not coordinates_only
+
+    def _refuse_given_roles(self) -> None:
+        line = self.study.command_line
+        roles = [source for source, each in self.inputs.items() if each.meaning in ("job", "index", "rank")]
+        given = [source for source in roles if source in line.flags or line.spells_out(roles, self.layout.counts)]
+        if given:
+            raise Refusal(
+                f"leave out {given[0]}: tfmigrate starts every task, and gives each its own", given[0].defined_at
+            )
+
+    def _check_sizes(self) -> None:
+        """The script must come to the cluster that it is part of."""
+        if self.study.style != "legacy" or not self.settings:
+            return
+        trace = self.study.trace(next(iter(self.settings.values())))
+        sighting = cluster_sighting(trace)
+        for job, hosts in shape_of(trace).items():
+            wanted = self.layout.counts.get(job, 0)
+            if sighting and hosts is not None and len(hosts) - hosts.count("") != wanted:
+                message = (
+                    f"the job needs {wanted} {job} tasks, but given that, the script builds a cluster of {len(hosts)}"
+                )
+                raise Refusal(message, sighting["cluster"].data[job].at or sighting.at)
+
+
+def _companions(entry: _Entry, job: Job) -> list[_Entry]:
+    """The entry files beside the script that describe the same cluster, if the script cannot be every task."""
+    layout = entry.layout
+    if len(entry.settings) == len(layout.tasks) or entry.study.style != "legacy" or not entry.roles.starts_server:
+        return []
+    found = []
+    for study in other_entry_files(entry.study, job.arguments):
+        try:
+            other = _Entry(study, lay_out(study, layout.counts.get(layout.ps_job), layout.counts[layout.worker_job]))
+        except Refusal:
+            continue  # it belongs to another job
+        if other.layout.counts == layout.counts and other.settings.keys().isdisjoint(entry.settings):
+            found.append(other)
+    return found
+
+
+def _task_plan(task: Task, entries: list[_Entry], main: _Entry) -> TaskPlan:
+    able = [each for each in entries if task in each.settings]
+    if len(able) > 1:
+        names = ", ".join(each.program.script.name for each in able)
+        raise Refusal(f"several files can be {task[0]} {task[1]} of this job; keep only one of them here: {names}")
+    if not able:
+        return _plain_server(task, entries[0])
+    entry = able[0]
+    line = entry.study.command_line
+    # The user's arguments are meant for the workers. A ps file of its own gets only the flags that it defines.
+    serves_only = entry is not main and all(job == entry.layout.ps_job for job, _ in entry.settings)
+    return TaskPlan(*task, entry.program, *(line.only_flags() if serves_only else line).render(entry.settings[task]))
+
+
+def _plain_server(task: Task, entry: _Entry) -> TaskPlan:
+    study, layout = entry.study, entry.layout
+    servers = study.survey.of("server")
+    meant_for_others = task[0] == layout.ps_job and not study.may_start(*task)
+    if study.style == "legacy" and entry.roles.starts_server and not meant_for_others:
+        reason = (
+            "no flag, argument or environment variable decides that here, and no file beside the script is that task"
+        )
+        raise Refusal(
+            f"cannot make the script run as {task[0]} {task[1]}: {reason}", servers[-1].at if servers else None
+        )
+    script = Path(plain_server.__file__)
+    config = Binding(TF_CONFIG, "config").spell(stand_ins(layout.counts), *task)
+    environment = {} if study.style == "legacy" else {TF_CONFIG.name: config}
+    return TaskPlan(*task, Program(script, (read_module(script, "__main__"),)), (config,), environment)

@@ -74,6 +74,11 @@ def modulo(left: Any, right: Any) -> Any:
     return left % (format_values(right) if isinstance(left, str) else right)
 
 
+def tostring(owner: Any) -> Any:
+    """The method `owner.tostring`, which arrays have lost."""
+    return owner.tostring if hasattr(owner, "tostring") else owner.tobytes
+
+
 def as_compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Keeps AutoGraph from compiling a function anew from its file, which holds Python 2."""
     function.autograph_info__ = None  # type: ignore[attr-defined]

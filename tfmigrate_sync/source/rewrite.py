@@ -96,6 +96,8 @@ class _OldNumPy(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         name = dotted_name(node.func)
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "tostring":
+            node.func = _call(habits.tostring, node.func, node.func.value)
         if name in ("float", "int") or name.startswith("math."):
             node.args = [arg if isinstance(arg, ast.Starred) else _call(habits.number, arg, arg) for arg in node.args]
         return node

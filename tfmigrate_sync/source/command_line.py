@@ -1,0 +1,139 @@
+"""A script's inputs, and the words and variables that give them values."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tfmigrate_sync.errors import Location, Refusal
+
+Channel = Literal["flag", "positional", "argv", "environment"]  # "positional" is argparse's, "argv" is sys.argv[n]
+# A switch takes no value, and a boolean takes one only after `=`. "many" takes several words, "repeated" one each time.
+Arity = Literal["one", "switch", "boolean", "many", "repeated"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input of a script."""
+
+    channel: Channel
+    name: str  # the attribute of the parsed flags, the index into sys.argv, or the variable's name
+    spellings: tuple[str, ...] = ()  # of a flag, the longest kind first
+    arity: Arity = field(default="one", compare=False)
+    numeric: bool = field(default=False, compare=False)
+    defined_at: Location = field(default=Location(Path()), compare=False)
+
+    def __str__(self) -> str:
+        shown = {"argv": f"sys.argv[{self.name}]", "positional": f"the argument `{self.name}`"}
+        return self.spellings[0] if self.spellings else shown.get(self.channel, f"${self.name}")
+
+    def words(self, text: str) -> list[str]:
+        """What gives this input the value `text` on a command line."""
+        parts = text.split() if self.arity in ("many", "repeated") else [text]
+        if not self.spellings:
+            return parts
+        flag = self.spellings[0]
+        if self.arity == "switch":
+            return [flag]
+        if self.arity == "many" or not flag.startswith("--"):
+            return [flag, *parts] if self.arity != "repeated" else [word for part in parts for word in (flag, part)]
+        return [f"{flag}={part}" for part in parts]
+
+
+Settings = dict[Source, str]
+TF_CONFIG = Source("environment", "TF_CONFIG")
+
+
+class CommandLine:
+    """The user's own arguments, read as the script will read them."""
+
+    def __init__(self, words: Sequence[str], sources: Iterable[Source]) -> None:
+        sources = list(sources)
+        self._flags = {spelling: source for source in sources for spelling in source.spellings}
+        self._slots = _slots(sources)
+        self.flags: Settings = {}
+        self._groups: list[tuple[Source | None, list[str]]] = []  # each flag with its words, and each other word
+        rest = list(words)
+        while rest:
+            self._groups.append(self._take(rest))
+        self._loose = [
+            at for at, (flag, group) in enumerate(self._groups) if not flag and self._is_positional(group[0])
+        ]
+
+    def _is_positional(self, word: str) -> bool:
+        return not self._flags or not _is_flag(word)
+
+    def _take(self, rest: list[str]) -> tuple[Source | None, list[str]]:
+        group = [rest.pop(0)]
+        spelling, has_value, text = group[0].partition("=")
+        source = self._flag(spelling) if _is_flag(spelling) else None
+        if source is None:
+            negated = self._flags.get("--" + spelling.lstrip("-").removeprefix("no")) if _is_flag(spelling) else None
+            if negated and negated.arity == "boolean":
+                self.flags[negated] = "false"
+                return negated, group
+            return None, group
+        if not has_value and source.arity not in ("switch", "boolean"):
+            while rest and (len(group) == 1 or (source.arity == "many" and not _is_flag(rest[0]))):
+                group.append(rest.pop(0))
+            text = " ".join(group[1:])
+        elif not has_value:
+            text = "true"
+        earlier = self.flags.get(source) if source.arity == "repeated" else None
+        self.flags[source] = f"{earlier} {text}" if earlier else text
+        return source, group
+
+    def _flag(self, spelling: str) -> Source | None:
+        """absl also takes a single dash, and argparse any unambiguous beginning."""
+        longer = [source for known, source in self._flags.items() if known.startswith(spelling)]
+        exact = self._flags.get(spelling) or self._flags.get(f"-{spelling}")
+        return exact or (longer[0] if len(longer) == 1 and spelling.startswith("--") else None)
+
+    def settings(self, claimed: Collection[Source]) -> Settings:
+        """What the user has set, if the positions in `claimed` are filled by the launcher and skipped."""
+        free = [slot for slot in self._slots if slot not in claimed]
+        return self.flags | dict(zip(free, (self._groups[at][1][0] for at in self._loose), strict=False))
+
+    def spells_out(self, slots: Collection[Source], values: Collection[str]) -> bool:
+        """Whether the user has filled every position, these ones with a number or one of `values`."""
+        given = self.settings(())
+        words = [given.get(slot, "") for slot in slots if slot in self._slots]
+        return bool(words) and len(self._loose) >= len(self._slots) and all(w.isdigit() or w in values for w in words)
+
+    def without(self, dropped: Collection[Source | None]) -> tuple[str, ...]:
+        """The user's words, less these flags. None stands for the words that are no flag of this script."""
+        return tuple(word for flag, group in self._groups if flag not in dropped for word in group)
+
+    def only_flags(self) -> "CommandLine":
+        return CommandLine(self.without([None]), [*self._flags.values(), *self._slots])
+
+    def render(self, ours: Mapping[Source, str]) -> tuple[tuple[str, ...], dict[str, str]]:
+        """The arguments and environment variables of a task: the user's, with ours put in their places."""
+        last = max((position for position, slot in enumerate(self._slots) if slot in ours), default=-1)
+        loose, leading = list(self._loose), []
+        for slot in self._slots[: last + 1]:
+            if slot not in ours and not loose:
+                raise Refusal(f"the script needs a value for {slot}; give it after `--`", slot.defined_at)
+            leading += slot.words(ours[slot]) if slot in ours else self._groups[loose.pop(0)][1]
+        moved = set(self._loose) - set(loose)
+        theirs = [
+            w for at, (flag, group) in enumerate(self._groups) if flag not in ours and at not in moved for w in group
+        ]
+        flags = [word for source, text in ours.items() if source.spellings for word in source.words(text)]
+        environment = {source.name: text for source, text in ours.items() if source.channel == "environment"}
+        end = theirs.index("--") if "--" in theirs else len(theirs)
+        return (*leading, *theirs[:end], *flags, *theirs[end:]), environment
+
+
+def _is_flag(word: str) -> bool:
+    return word.startswith("-") and len(word) > 1 and word[1] not in "0123456789."
+
+
+def _slots(sources: list[Source]) -> list[Source]:
+    """The positions for words that are no flags, in order."""
+    read = {int(source.name): source for source in sources if source.channel == "argv" and len(source.name) < 4}
+    last = max(read, default=0)
+    skipped = (Source("argv", str(position), defined_at=read[last].defined_at) for position in range(1, last + 1))
+    return [source for source in sources if source.channel == "positional"] or [
+        read.get(int(slot.name), slot) for slot in skipped
+    ]

@@ -105,23 +105,22 @@ class Judge:
 
     def _match(self, update: Update, theirs: State) -> _Match:
         match, ours = _Match(), update.after
-        for number in sorted(ours.variables, key=lambda number: not is_weight(ours, number)):
-            paired = number in self._pairing.pairs
+        # Large changes choose first, since a variable that hardly moves is like many others.
+        for number in sorted(ours.variables, key=lambda number: (not is_weight(ours, number), -update.sizes[number])):
+            paired, required = number in self._pairing.pairs, self._is_required(number, ours)
             if not paired and not update.sizes[number]:
                 continue
-            others = [n for n in self._pairing.candidates(number, ours, theirs) if n not in match.found.values()]
-            for other in others:
-                error, allowed = update.error(number, theirs.values[other])
-                if error <= allowed:
-                    match.found[number], match.errors[number] = other, (error, allowed)
-                    break
-            else:
-                if not others and self._is_required(number, ours):
-                    match.missing.append(number)
-                elif others and (paired or self._is_required(number, ours)):
-                    errors = {other: update.error(number, theirs.values[other]) for other in others}
-                    other = others[0] if is_weight(ours, number) else min(others, key=lambda other: errors[other][0])
-                    match.wrong[number], match.errors[number] = theirs.values[other], errors[other]
+            taken = set(match.found.values())
+            others = [other for other in self._pairing.candidates(number, ours, theirs) if other not in taken]
+            if not others:
+                match.missing += [number] * required
+                continue
+            other = _closest(ours, number, theirs, others)
+            error, allowed = update.error(number, theirs.values[other])
+            if error <= allowed:
+                match.found[number], match.errors[number] = other, (error, allowed)
+            elif paired or required:
+                match.wrong[number], match.errors[number] = theirs.values[other], (error, allowed)
         return match
 
     def _is_required(self, number: int, ours: State) -> bool:
@@ -138,19 +137,24 @@ class Judge:
                 coverage.weights.add(variable.name)
             else:
                 (coverage.optimizer_state if variable.slot else coverage.statistics).add(variable.name)
-        sure = (number for number in match.found if number in self._pairing.pairs or self._is_required(number, ours))
-        return {match.found[number]: ours.values[number] for number in sure}
+
+        def is_sure(number: int) -> bool:
+            """State that is nearly zero matches any such variable, and must not be written into the wrong one."""
+            known = number in self._pairing.pairs or self._is_required(number, ours)
+            return known or match.errors[number][1] < 0.01 * largest(ours.values[number])
+
+        return {other: ours.values[number] for number, other in match.found.items() if is_sure(number)}
 
     def _explain(self, update: Update, match: _Match, offer: Offer, original: Round) -> Exception:
         step, ours = offer.update, update.after
-        if lost := [number for number in match.missing if is_weight(ours, number)]:
-            return self._lost_weights(lost, ours, offer.state, match)
+        if lost := self._lost_weights(ours, offer.state, match):
+            return lost
         if difference := calls.compare_inputs(original.calls, offer.calls, self._worker, step).difference:
             return Differs(difference)
         if not match.wrong:
             name = ours.variables[match.missing[0]].name
             return self._differs(step, name, "the conversion has no such variable", cause="a lost moving average")
-        number = next(iter(match.wrong))
+        number = min(match.wrong, key=lambda number: (not is_weight(ours, number), number))
         cause = (
             calls.hint_from_inputs(original.calls[self._worker], offer.calls)
             or self._other_start(update, step)
@@ -170,22 +174,24 @@ class Judge:
                     return f"{variable.name} starts at {start.flat[0]:.3g}, and no variable of the conversion does"
         return ""
 
-    def _lost_weights(self, lost: list[int], ours: State, theirs: State, match: _Match) -> Exception:
-        name, shape = ours.variables[lost[0]].name, ours.values[lost[0]].shape
-        known = {
-            n
-            for number in ours.variables
-            if is_weight(ours, number)
-            for n in self._pairing.candidates(number, ours, theirs)
-        }
+    def _lost_weights(self, ours: State, theirs: State, match: _Match) -> Exception | None:
+        """Explains a weight for which the conversion trains nothing that started as it did."""
+        weights = {n: self._pairing.candidates(n, ours, theirs) for n in ours.variables if is_weight(ours, n)}
+        known = {other for others in weights.values() for other in others}
         spare = [theirs.values[n] for n in theirs.variables if is_weight(theirs, n) and n not in known]
-        if any(value.shape == shape for value in spare):
-            return self._differs(0, name, "it starts with other values", cause="another initializer, or seed")
-        if sum(value.size for value in spare) == sum(ours.values[number].size for number in lost):
-            return Incomparable(
-                f"the conversion lays out its weights in another way: none has the shape {shape} of {name}"
+        failed = sorted(weights.keys() & {*match.missing, *match.wrong})
+        for number in (n for n in failed if not any(is_weight(theirs, other) for other in weights[n])):
+            name, shape = ours.variables[number].name, ours.values[number].shape
+            if any(value.shape == shape for value in spare):
+                return self._differs(0, name, "it starts with other values", cause="another initializer, or seed")
+            if number not in match.missing:
+                continue
+            if sum(value.size for value in spare) == sum(ours.values[n].size for n in failed if n in match.missing):
+                return Incomparable(f"the conversion lays out its weights in another way: none is shaped like {name}")
+            return self._differs(
+                0, name, f"the conversion has no weight of shape {shape} for it", cause="another model"
             )
-        return self._differs(0, name, f"the conversion has no weight of shape {shape} for it", cause="another model")
+        return None
 
     def _account(self, tally: calls.Tally, kind: str) -> None:
         if tally.difference:
@@ -208,6 +214,15 @@ class Judge:
 
     def _differs(self, step: int, subject: str, detail: str, *sizes: float, cause: str = "") -> Differs:
         return Differs(replace(Difference(step, subject, detail, *sizes), cause=cause, worker=self._worker))  # type: ignore[arg-type]
+
+
+def _closest(ours: State, number: int, theirs: State, others: list[int]) -> int:
+    if is_weight(ours, number):
+        others = [other for other in others if theirs.variables[other].trainable] or others[:1]
+    if len(others) == 1:
+        return others[0]
+    values = as_float(ours.values[number]).ravel()
+    return min(others, key=lambda other: np.nan_to_num(largest(values - theirs.values[other].ravel()), nan=np.inf))
 
 
 def _gradients(made: Sequence[Call]) -> int:

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 Side = Literal["original", "conversion"]
+Next = Literal["anything", "gradient", "end"]  # what a worker of the conversion does after an offer
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Offer:
     update: int
     state: State
     calls: tuple[Call, ...]
-    next: Literal["anything", "gradient", "end"]  # what the worker does after this offer
+    next: Next
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 
 from tfmigrate_sync.launch.outcome import Failure
 from tfmigrate_sync.verify.judge import Judge, Round
-from tfmigrate_sync.verify.messages import Call, Cut, Ended, Entering, Offer, Reached, Side, Snapshot, Training
+from tfmigrate_sync.verify.messages import Call, Cut, Ended, Entering, Offer, Reached, Side, Snapshot, State, Training
 from tfmigrate_sync.verify.tolerance import Update
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
 
@@ -139,6 +139,10 @@ class Referee:
         if update:
             previous = self._rounds[update - 1]
             assert previous.state
+            if _layout(previous.state) != _layout(state):
+                raise Incomparable(
+                    f"the original trains another model after step {update - 1}; try --steps {update - 1}"
+                )
             current.update = Update(previous.state, state, previous.update.peaks if previous.update else {})
             self._visible = self._visible or current.update.is_visible()
         self._latest, self._progress = update, time.monotonic()
@@ -159,7 +163,7 @@ class Referee:
         if not current or worker not in current.calls:
             state = self._rounds[self._latest].state
             if state and judge.has_moved(offer, state):
-                raise self._other_length(worker, f"it goes on after {update - 1} updates, where the original stops")
+                raise self._other_length(worker, "it goes on after {} updates, where the original stops")
             return None
         adopted = judge.consider(offer, current)
         if adopted is not None:
@@ -192,22 +196,25 @@ class Referee:
 
     def _is_decided(self) -> bool:
         original, conversion = self._original, self._conversion
-        window_is_done = all(self._updates_of(worker) == self._steps for worker in original.cut)
-        # Cutting a loop short can itself make the code after it fail. Then the original shows that it does.
-        excused = bool(original.cut and original.failure)
+        waited = time.monotonic() - self._progress
+        # Cutting a loop short can itself make the code after it fail. If so, the original fails too.
+        excused = original.cut and (original.failure or (not original.over and waited <= EPILOGUE))
         for name, program in ("original", original), ("conversion", conversion):
-            if (failure := program.failure) and not (program.cut and (excused or not original.over)):
+            if (failure := program.failure) and not (program.cut and excused):
                 place = f" at {failure.location}" if failure.location else ""
                 raise Incomparable(f"the {name} failed in {failure.task}{place}: {failure.summary}", failure.details)
+        for ended, other, detail in (
+            (conversion, original, "it stops after {} updates, where the original goes on"),
+            (original, conversion, "it goes on after {} updates, where the original stops"),
+        ):
+            if ended.over and not ended.failure and (workers := other.cut - ended.cut):
+                raise self._other_length(min(workers), detail)
         if conversion.over and (original.over or self._latest > self.coverage.updates):
             return True
-        waited = time.monotonic() - self._progress
-        if original.cut and conversion.cut and window_is_done and waited > EPILOGUE and not conversion.failure:
+        if waited > EPILOGUE and original.cut and original.cut == conversion.cut:
             return True
         if waited > PATIENCE:
-            raise Incomparable(
-                f"there was no update to compare for {PATIENCE} seconds, after step {self.coverage.updates}"
-            )
+            raise Incomparable(f"there was no update for {PATIENCE} seconds, after step {self.coverage.updates}")
         return False
 
     def _conclude(self) -> None:
@@ -217,12 +224,8 @@ class Referee:
         if not self._judges:
             raise Incomparable("the conversion made no update: it never took a gradient with tf.GradientTape")
         for worker, reached in sorted(self._reached.items()):
-            if (made := self._updates_of(worker)) < reached:
-                raise self._other_length(worker, f"it stops after {made} updates, where the original goes on")
-        for worker in sorted(original.cut ^ conversion.cut) if original.over and conversion.over else ():
-            if not original.failure:
-                ours, theirs = ("goes on", "stops") if worker in original.cut else ("stops", "goes on")
-                raise self._other_length(worker, f"it {theirs} after {self._steps} updates, where the original {ours}")
+            if self._updates_of(worker) < reached:
+                raise self._other_length(worker, "it stops after {} updates, where the original goes on")
         if not self._visible:
             raise Incomparable("the original's updates are too small to tell from the rounding of its weights")
         coverage.complete = not original.cut
@@ -236,17 +239,17 @@ class Referee:
             # A worker that left early saw the weights while the others were changing them.
             if judge.updates == self._latest and worker in original.epilogues.keys() & conversion.epilogues.keys():
                 judge.compare_results(original.epilogues, conversion.epilogues[worker], self._latest)
-        if later := [step for step in (self.training.boundaries if self.training else ()) if step >= self._latest]:
-            if original.cut:
-                coverage.note(
-                    f"The learning rate changes after step {later[0]}; --steps {later[0] + 2} would cover that."
-                )
+        later = [step for step in (self.training.boundaries if self.training else ()) if step >= self._latest - 1]
+        if later and original.cut:
+            coverage.note(f"The learning rate changes after step {later[0]}; --steps {later[0] + 2} would cover that.")
 
     def _updates_of(self, worker: int) -> int:
         return self._judges[worker].updates if worker in self._judges else 0
 
     def _other_length(self, worker: int, detail: str) -> Differs:
-        step = self._updates_of(worker) + 1
-        return Differs(
-            Difference(step, "number of steps", detail, cause="the training loop has another bound", worker=worker)
-        )
+        made, cause = self._updates_of(worker), "the training loop has another bound"
+        return Differs(Difference(made + 1, "number of steps", detail.format(made), cause=cause, worker=worker))
+
+
+def _layout(state: State) -> dict[int, tuple[int, ...]]:
+    return {number: value.shape for number, value in state.values.items() if state.variables[number].trainable}

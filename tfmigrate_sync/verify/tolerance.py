@@ -37,9 +37,11 @@ class Update:
         self.before, self.after = before, after
         self.sizes = {number: largest(self.change(number)) for number in after.values}
         self.peaks = defaultdict(float, peaks)
+        self._steps: defaultdict[str, float] = defaultdict(float)  # the largest change of this update, by kind
         self._moments: dict[str, np.ndarray] = {}
         for number, variable in after.variables.items():
             if kind := self._kind(number):
+                self._steps[kind] = max(self._steps[kind], self.sizes[number])
                 self.peaks[kind] = max(self.peaks[kind], self.sizes[number])
             if variable.slot in SECOND_MOMENTS:
                 self._moments[variable.owner] = after.values[number]
@@ -64,17 +66,18 @@ class Update:
         ours, variable = self.after.values[number], self.after.variables[number]
         if ours.dtype.kind != "f":
             return np.zeros(())
+        kind = self._kind(number)
         precision = max(np.finfo(ours.dtype).eps, np.finfo(np.float32).eps if their_type == np.float32 else 0)
         magnitude = np.maximum(np.abs(ours), np.abs(self.before.values.get(number, ours)))
-        share: float | np.ndarray = OF_UPDATE
+        allowed = OF_UPDATE * self.sizes[number] + OF_LARGEST * self.peaks[kind] + ULPS * precision * magnitude
         moment = self._moments.get(variable.owner or variable.name)
-        if moment is not None and moment.shape == ours.shape and variable.slot not in {*SECOND_MOMENTS, "m"}:
-            # An adaptive optimizer divides by the gradient's own size. That magnifies the rounding of a tiny one,
-            # up to a whole step the other way where the gradient is nothing but rounding.
-            with np.errstate(all="ignore"):
-                magnified = OF_LARGEST * np.sqrt(self._largest_moment / moment)
-            share = share + np.where(moment > 0, np.minimum(magnified, 2), 0)
-        return share * self.sizes[number] + OF_LARGEST * self.peaks[self._kind(number)] + ULPS * precision * magnitude
+        if moment is None or moment.shape != ours.shape or variable.slot in {*SECOND_MOMENTS, "m"}:
+            return allowed
+        # An adaptive optimizer divides by the gradient's own size. That magnifies the rounding of a tiny one, up to
+        # a whole step the other way where the gradient is nothing but rounding.
+        with np.errstate(all="ignore"):
+            magnified = np.fmin(OF_LARGEST * np.sqrt(self._largest_moment / moment), 2)
+        return allowed + magnified * max(self._steps[kind], self.sizes[number])
 
     def is_visible(self) -> bool:
         """Whether a wrong update would stand out from the rounding of the weights."""

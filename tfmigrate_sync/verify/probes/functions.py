@@ -11,7 +11,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from tensorflow.python.autograph.impl import api as autograph
@@ -23,7 +23,7 @@ from tensorflow.python.ops import gen_resource_variable_ops as raw
 from tensorflow.python.ops import resource_variable_ops, variables
 from tensorflow.python.util import nest
 
-from tfmigrate_sync.verify.messages import Offer, State, Value, Variable
+from tfmigrate_sync.verify.messages import Next, Offer, State, Value, Variable
 from tfmigrate_sync.verify.probes import seeds
 from tfmigrate_sync.verify.probes.noise import Noise
 from tfmigrate_sync.verify.probes.observer import Observer, input_values, result_values
@@ -33,6 +33,7 @@ class FunctionObserver(Observer):
     def install(self) -> None:
         self._variables: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._takes_gradients: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+        self._differentiated: set[int] = set()
         self._begun = False
         self._pending = False  # a gradient was taken, and its update has not been accepted
         self._step: _Step | None = None  # the outermost call in progress; a strategy runs it on several threads
@@ -45,8 +46,8 @@ class FunctionObserver(Observer):
         self._watch_eager_code()
 
     def end(self) -> None:
-        if self._pending and not self._step:
-            self._offer(self.updates + 1, "end")
+        if not self._step:
+            self._offer_if_pending("end")
         super().end()
 
     def _watch_variables(self) -> None:
@@ -60,7 +61,19 @@ class FunctionObserver(Observer):
             if not isinstance(variable, resource_variable_ops._UnreadVariable):
                 self._variables[next(numbers)] = variable
 
+        gradient = backprop.GradientTape.gradient
+
+        @wraps(gradient)
+        def note_sources(tape: Any, target: Any, sources: Any, *arguments: Any, **keywords: Any) -> Any:
+            for source in nest.flatten(sources):
+                source = getattr(source, "_value", source)  # of a Keras variable
+                source = getattr(source, "_v", source)  # of a ParameterServerStrategy's
+                if isinstance(source, variables.Variable):
+                    self._differentiated.update(map(id, getattr(source, "_values", [source])))
+            return gradient(tape, target, sources, *arguments, **keywords)
+
         resource_variable_ops.BaseResourceVariable.__init__ = note
+        backprop.GradientTape.gradient = autograph.do_not_convert(note_sources)
 
     def _watch_calls(self) -> None:
         call_flat, run = concrete_function.ConcreteFunction._call_flat, distribute_lib.StrategyBase.run
@@ -108,6 +121,7 @@ class FunctionObserver(Observer):
                 frame = frame.f_back
             is_new = tensor.dtype.is_floating and not any(tensor is known for known in self._returned)
             if is_new and not self._step and self.source.is_users(frame):
+                self._offer_if_pending("anything")
                 self.record(False, (), result_values("a value", array))
             return array
 
@@ -130,6 +144,8 @@ class FunctionObserver(Observer):
             return call()
         if takes_gradients:
             self._begin_gradient()
+        else:
+            self._offer_if_pending("anything")  # eager code may have finished the update since the last call
         self._step = step = _Step(takes_gradients)
         try:
             returned = call()
@@ -138,8 +154,7 @@ class FunctionObserver(Observer):
         self._returned = nest.flatten(returned)
         inputs = (value for name, given in arguments for array in _arrays(given) for value in input_values(name, array))
         self.record(step.training, inputs, self._results())
-        if self._pending:
-            self._offer(self.updates + 1, "anything")
+        self._offer_if_pending("anything")
         return returned
 
     def _results(self) -> Iterator[Value]:
@@ -151,20 +166,24 @@ class FunctionObserver(Observer):
         if not self._begun:
             self._begun = True
             self._offer(0, "gradient")
-        elif self._pending:
-            self._offer(self.updates + 1, "gradient")
+        self._offer_if_pending("gradient")
         # A strategy passes an exception of its replica thread on to the script's.
         self.stop_if_window_is_closed(self._step.thread if self._step else None)
         self._pending = True
 
-    def _offer(self, update: int, then: Literal["anything", "gradient", "end"]) -> None:
+    def _offer_if_pending(self, then: Next) -> None:
+        if self._pending:
+            self._offer(self.updates + 1, then)
+
+    def _offer(self, update: int, then: Next) -> None:
         with record.stop_recording(), ops.device(None):
             live = {number: variable for number, variable in self._variables.items() if self._is_compared(variable)}
+            # A hand-written optimizer seldom troubles to mark its own state as not trainable.
+            trained = {n for n, v in live.items() if id(v) in self._differentiated} or {
+                n for n, v in live.items() if v.trainable
+            }
             state = State(
-                {
-                    number: Variable(variable.name.removesuffix(":0"), variable.trainable)
-                    for number, variable in live.items()
-                },
+                {number: Variable(v.name.removesuffix(":0"), number in trained) for number, v in live.items()},
                 {number: np.asarray(raw.read_variable_op(v.handle, v.dtype)) for number, v in live.items()},
             )
             adopted = self.tell(Offer(update, state, tuple(self.calls), then))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from tensorflow.python.client.session import BaseSession
-from tensorflow.python.framework import dtypes, errors, ops
+from tensorflow.python.framework import dtypes, errors, ops, tensor_util
 from tensorflow.python.keras.optimizer_v2 import learning_rate_schedule as schedules
 from tensorflow.python.ops import array_ops, math_ops
 from tensorflow.python.training.optimizer import Optimizer
@@ -173,7 +173,8 @@ class SessionObserver(Observer):
         return array_ops.where_v2(math_ops.equal(count, NOT_TRAINING_YET), np.int64(earlier()), count)
 
     def _note_boundaries(self, steps: Any) -> None:
-        self._boundaries.update(int(step) for step in steps if isinstance(step, int | float | np.number))
+        known = (tensor_util.constant_value(step) for step in steps)
+        self._boundaries.update(int(step) for step in known if step is not None)
 
 
 def _read(session: Any, variables: Iterable[Any]) -> list[Any]:

@@ -1,0 +1,91 @@
+"""Real clusters. VERIFY_MUTANTS=all plants every mutation, in place of a seeded sample."""
+
+import json
+import os
+import random
+
+import pytest
+
+from tests.verify.mutations import FIXTURES, MUTATIONS, verify_pair
+from tfmigrate_sync.cli.verify import report
+from tfmigrate_sync.errors import Refusal
+from tfmigrate_sync.launch.job import Job
+from tfmigrate_sync.verify import export, verify
+
+SAMPLE = MUTATIONS if os.environ.get("VERIFY_MUTANTS") == "all" else random.Random(0).sample(MUTATIONS, 10)
+
+
+def test_a_conversion_with_its_own_optimizer_agrees_to_the_end(launcher, tmp_path, capsys):
+    verdict = verify_pair(launcher, tmp_path, "rmsprop")
+    assert report(verdict) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "equal: all 12 updates on 2 workers, to within rounding",
+        "  compared: 4 weights, 8 optimizer variables, 1 other variable, 48 fed arrays, 0 results",
+    ]
+    assert json.loads(export.as_json(verdict))["coverage"]["weights"] == ["hidden/b", "hidden/w", "out/b", "out/w"]
+
+
+def test_a_long_unseeded_script_is_cut_short_and_its_ending_compared(launcher, tmp_path):
+    verdict = verify_pair(launcher, tmp_path, "classifier", steps=6)
+    coverage = verdict.coverage
+    assert (verdict.word, coverage.updates, coverage.complete) == ("equal", 6, False)
+    # On each worker: six losses, three evaluations, one after the cut, and the final one.
+    assert coverage.results == 2 * (6 + 3 + 1 + 1)
+    assert coverage.statistics == {"global_step", "w3/ExponentialMovingAverage"}
+    assert coverage.notes == ["The learning rate changes after step 500; --steps 502 would cover that."]
+    assert coverage.never_ran == {tmp_path / "native.py": [(53, 53)]}
+
+
+@pytest.mark.parametrize(("pair", "updates"), [("pipeline", 4), ("batch_norm", 10), ("uneven", 11), ("momentum", 15)])
+def test_right_conversions_raise_no_alarm(launcher, tmp_path, pair, updates):
+    verdict = verify_pair(launcher, tmp_path, pair)
+    assert (verdict.word, verdict.coverage.updates, verdict.coverage.complete) == ("equal", updates, True), verdict
+
+
+@pytest.mark.parametrize("mutation", SAMPLE, ids=str)
+def test_a_planted_mistake_is_found_at_its_step(launcher, tmp_path, capsys, mutation):
+    verdict = verify_pair(launcher, tmp_path, mutation.pair, mutation.right, mutation.wrong)
+    assert report(verdict) == 1
+    said = capsys.readouterr().out
+    assert verdict.difference.step == mutation.step
+    assert mutation.says in said and "equal" not in said
+
+
+@pytest.mark.parametrize(("ours", "theirs", "says"), [(4, 5, "goes on after 4"), (5, 4, "stops after 4")])
+def test_stopping_at_the_very_end_of_the_window_counts(launcher, tmp_path, ours, theirs, says):
+    loops = "range(4)", f"range({theirs})"
+    verdict = verify_pair(launcher, tmp_path, "regression", *loops, steps=4, in_original=("range(4)", f"range({ours})"))
+    assert verdict.word == "different" and says in verdict.difference.detail
+
+
+@pytest.mark.parametrize(
+    ("in_original", "in_conversion", "reason"),
+    [
+        (("- 3)", "- np.nan)"), ("- 3)", "- np.nan)"), "NaN or infinite at step 1"),
+        (("range(4)", "range(0)"), ("range(4)", "range(0)"), "the original made no update"),
+        (("(0.1)", "(0.0)"), ("0.1 *", "0.0 *"), "too small to tell"),
+        (("", ""), ("range(4)", "range(0)"), "the conversion made no update"),
+        (("", ""), ('"float32"))', '"float32"))\n1 / 0'), "native.py:25: ZeroDivisionError"),
+        (("data.randn(5, 3)", "data.randn(5 + 0 // (2 - _), 3)"), ("", ""), "the original failed"),
+        (("optimizer = tf.train.Sync", "# "), ("", ""), "asynchronously"),
+        (("optimizer, len(workers)", "optimizer, 1"), ("", ""), "the first 1 gradients of 2"),
+    ],
+    ids=["nan", "no steps", "no change", "idle conversion", "late crash", "crash", "asynchronous", "backup workers"],
+)
+def test_having_established_nothing_is_never_equal(launcher, tmp_path, capsys, in_original, in_conversion, reason):
+    assert report(verify_pair(launcher, tmp_path, "regression", *in_conversion, in_original=in_original)) == 3
+    said = capsys.readouterr().out
+    assert said.startswith("not comparable: ") and reason in said and "equal" not in said.replace(str(tmp_path), "")
+
+
+@pytest.mark.parametrize(
+    ("original", "converted", "message"),
+    [
+        ("native.py", "legacy.py", "comes first"),
+        ("legacy.py", "legacy.py", "uses a strategy"),
+        ("legacy.py", "no.py", "no.py"),
+    ],
+)
+def test_the_wrong_files_are_refused(launcher, original, converted, message):
+    with pytest.raises(Refusal, match=message):
+        verify(launcher, Job(FIXTURES / "regression" / original), FIXTURES / "regression" / converted)

@@ -1,0 +1,61 @@
+"""The tolerance, the test of distributions and the matching of results, without a cluster."""
+
+import numpy as np
+import pytest
+
+from tfmigrate_sync.verify.calls import compare_inputs, compare_results
+from tfmigrate_sync.verify.distributions import contrast
+from tfmigrate_sync.verify.messages import Call, State, Value, Variable
+from tfmigrate_sync.verify.tolerance import Update
+
+
+def value(*numbers):
+    return Value("v", np.squeeze(numbers).shape, np.array(numbers, "float32"))
+
+
+@pytest.mark.parametrize("rate", [1.0, 1e-3, 1e-6])
+def test_the_tolerance_follows_the_size_of_the_update(rate):
+    gradient = np.random.default_rng(0).normal(size=100)
+    before, after = (State({0: Variable("w", True)}, {0: (-each * gradient).astype("float32")}) for each in (0, rate))
+    update = Update(before, after, {})
+    assert np.less_equal(*update.error(0, np.nextafter(after.values[0], 1)))
+    assert np.greater(*update.error(0, after.values[0] * 1.001))
+    assert not np.less_equal(*update.error(0, after.values[0] * np.nan))
+
+
+def test_independent_draws_of_one_initializer_are_alike():
+    draw = np.random.default_rng(0)
+    for size in draw.integers(1, 60, 1000).tolist() + [5000] * 20:
+        assert not contrast(draw.normal(size=size), draw.normal(size=size))
+
+
+def test_other_initializers_are_told_apart():
+    draw = np.random.default_rng(0)
+    ours = draw.normal(size=20_000)
+    for theirs in (
+        draw.normal(0, 1.1, 20_000),
+        draw.normal(0.1, 1, 20_000),
+        draw.uniform(-1, 1, 20_000) * 3**0.5,
+        ours * 0,
+    ):
+        assert contrast(ours, theirs)
+    assert contrast(ours[:5], ours[:5] * 1.05)
+
+
+@pytest.mark.parametrize(("theirs", "agrees"), [(2, True), (1, True), (4, True), (8, True), (6, False), (2.01, False)])
+def test_a_step_may_report_its_own_loss_its_share_the_mean_or_the_sum(theirs, agrees):
+    ours = {0: [Call(True, results=(value(2),))], 1: [Call(True, results=(value(6),))]}
+    tally = compare_results(ours, [Call(True, results=(value(theirs),))], 0, 1)
+    assert (tally.confirmed, tally.difference is None) == (agrees, agrees)
+
+
+def test_a_result_that_the_conversion_does_not_compute_is_only_unseen():
+    ours = {0: [Call(False, results=(value(2), value(3)))]}
+    tally = compare_results(ours, [Call(False, results=(value(3), value(1, 2)))], 0, 1)
+    assert (tally.confirmed, tally.unseen, tally.difference) == (1, 1, None)
+
+
+def test_inputs_may_be_normalized_elsewhere_but_not_reordered():
+    ours = {0: [Call(True, (value(0, 0.2, 0.6, 1),))]}
+    assert compare_inputs(ours, [Call(True, (value(0, 51, 153, 255),))], 0, 1).confirmed == 1
+    assert compare_inputs(ours, [Call(True, (value(0.2, 0, 0.6, 1),))], 0, 1).difference

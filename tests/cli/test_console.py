@@ -9,6 +9,7 @@ def play(console):
     console.unfinished("worker 0", "1/3")
     console.unfinished("worker 0", "2/3")
     console.line("ps 0", "hello")
+    console.unfinished("worker 0", "2.5/3")
     console.line("worker 0", "3/3")
 
 
@@ -23,4 +24,4 @@ def test_a_terminal_gets_colour_and_a_bar_that_redraws(capsys, monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     play(Console())
     worker, ps = "\x1b[36mworker 0 |\x1b[0m ", "\x1b[33mps 0 |\x1b[0m "
-    assert f"{worker}1/3\r\x1b[K{worker}2/3\n{ps}hello\n" in capsys.readouterr().out
+    assert f"{worker}1/3\r\x1b[K{worker}2/3\n{ps}hello\n{worker}3/3\n" in capsys.readouterr().out

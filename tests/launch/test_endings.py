@@ -182,9 +182,11 @@ def test_a_stall_is_located_in_the_users_lines(legacy, write_script, run_script)
             server.join()
         if index == 0:
             hélper.wait(tf.Session(server.target), tf.FIFOQueue(1, tf.int32).dequeue())
-        import threading; threading.Event().wait()
+        if index == 1:
+            import threading; threading.Event().wait()
     """)
-    failure = run_script(script, patience=1).failure
+    failure = run_script(script, workers=3, patience=2).failure
+    assert failure.details.endswith("worker 2 has finished")
     assert (failure.task, failure.location.path, failure.location.line) == ("worker 0", helper, 2)
     assert f"worker 0 waits at {helper}:2: session.run(op)" in failure.details
     assert f"worker 1 waits at {script}:{line_of(script, 'Event')}:" in failure.details

@@ -8,7 +8,7 @@ import time
 from tfmigrate_sync.launch.outcome import Failure
 from tfmigrate_sync.launch.stalls import Stall
 
-REDRAW_IN_LOG = 5.0  # seconds between the states of a progress bar, where each takes a line of its own
+NEW_LINE_EVERY = 5.0  # seconds between the states of a progress bar, where it cannot be redrawn in place
 _COLOURS = (36, 33, 32, 35, 34)
 _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 _RESET, _ERASE_LINE = "\x1b[0m", "\r\x1b[K"
@@ -29,8 +29,8 @@ class Console:
 
     def unfinished(self, task: str, text: str) -> None:
         text, now = self._styled(text), time.monotonic()
-        recently = task in self._drawn and now - self._drawn[task] < REDRAW_IN_LOG
-        if self._terminal or self._continues(task, text) or not recently:
+        recently = task in self._drawn and now - self._drawn[task] < NEW_LINE_EVERY
+        if (self._terminal and task == self._open_task) or self._continues(task, text) or not recently:
             self._draw(task, text, "")
             self._open_task, self._open_text, self._drawn[task] = task, text, now
 

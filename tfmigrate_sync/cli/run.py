@@ -70,9 +70,9 @@ def _run(launcher: Launcher, plan: "Plan") -> int:
 
 
 def _describe(plan: "Plan") -> str:
-    tasks = [(job, index) for job, count in plan.counts.items() for index in range(count)]
+    tasks = orders.gpus_for(plan)
     by_device: dict[str, list[str]] = {}
-    for (job, index), gpu in zip(tasks, orders.gpus_for([job for job, _ in tasks]), strict=True):
+    for (job, index), gpu in tasks.items():
         by_device.setdefault(f"GPU {gpu.index} ({gpu.name})" if gpu else "CPU", []).append(f"{job} {index}")
     lines = [f"  {device}: {', '.join(names)}" for device, names in by_device.items()]
     return "\n".join([f"{Location(plan.program.script)} on {len(tasks)} local tasks", *lines])

@@ -51,10 +51,12 @@ def usable(cards: Sequence[Gpu], visible: str | None) -> list[Gpu]:
     return chosen
 
 
-def assign(jobs: Sequence[str], gpus: Sequence[Gpu]) -> list[Gpu | None]:
+def assign(
+    jobs: Sequence[str], gpus: Sequence[Gpu], ps_job: str = "ps", worker_job: str = "worker"
+) -> list[Gpu | None]:
     """A device for each task, given its job. A ps gets none; the others take turns, the workers first."""
-    computing = [position for position, job in enumerate(jobs) if job != "ps"]
-    computing.sort(key=lambda position: jobs[position] != "worker")
+    computing = [position for position, job in enumerate(jobs) if job != ps_job]
+    computing.sort(key=lambda position: jobs[position] != worker_job)
     given = dict(zip(computing, cycle(gpus), strict=False))
     return [given.get(position) for position in range(len(jobs))]
 

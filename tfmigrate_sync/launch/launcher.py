@@ -7,11 +7,9 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from tfmigrate_compat.task import Task
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch import environment, orders
 from tfmigrate_sync.launch.channel import Channel
@@ -87,7 +85,7 @@ class Launcher:
                 source = 0 if stdin and sys.__stdin__ else held.enter_context(open(os.devnull)).fileno()
                 keeper = self._new_keeper()
                 held.callback(_dismiss, keeper)
-                watched = _start(keeper, order, [source, *guards], partial(orders.is_needed, plan), held)
+                watched = _start(keeper, order, [source, *guards], held)
             except OSError as error:  # out of ports or descriptors
                 raise Refusal(f"cannot start the tasks: {error}") from None
             listeners = Listeners(on_line, on_unfinished, on_stall)
@@ -112,14 +110,12 @@ class Launcher:
         self._ready = True
 
 
-def _start(
-    keeper: Channel, order: JobOrder, shared: list[int], is_needed: Callable[[Task], bool], held: ExitStack
-) -> list[Watched]:
+def _start(keeper: Channel, order: JobOrder, shared: list[int], held: ExitStack) -> list[Watched]:
     with suppress(ConnectionError):  # the keeper's answer says why
         keeper.send(sys.path)  # where the probe's class is to be found
         keeper.send(order)
         keeper.send_descriptors(shared)
-        watched = [_connect(task, is_needed(task.task), keeper, held) for task in order.tasks]
+        watched = [_connect(task, keeper, held) for task in order.tasks]
     try:
         started: Started | str = keeper.receive()
     except EOFError:
@@ -131,7 +127,7 @@ def _start(
     return watched
 
 
-def _connect(order: TaskOrder, needed: bool, keeper: Channel, held: ExitStack) -> Watched:
+def _connect(order: TaskOrder, keeper: Channel, held: ExitStack) -> Watched:
     """Makes a task's pipes and its channel, and hands their far ends to the keeper."""
     (output, far_output), (stacks, far_stacks) = os.pipe(), os.pipe()
     ours, theirs = socket.socketpair()
@@ -145,7 +141,7 @@ def _connect(order: TaskOrder, needed: bool, keeper: Channel, held: ExitStack) -
     finally:
         for descriptor in far_ends:
             os.close(descriptor)
-    return Watched(order, needed, output, stacks, Channel(ours))
+    return Watched(order, output, stacks, Channel(ours))
 
 
 def _dismiss(keeper: Channel) -> None:

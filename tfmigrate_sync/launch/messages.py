@@ -24,6 +24,7 @@ class TaskOrder:
     arguments: tuple[str, ...]
     environment: dict[str, str]
     reads_input: bool  # holds the real standard input as its own
+    needed: bool  # the job is over when all such tasks are; the others only serve
 
 
 @dataclass(frozen=True)

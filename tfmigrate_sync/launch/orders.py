@@ -1,7 +1,6 @@
 """Turns a plan into what each task is told: its place, its device and its environment."""
 
 import os
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,33 +37,31 @@ def _check_mnist(folder: Path, files: frozenset[tuple[Path, int]]) -> None:
         raise Refusal(str(error)) from None
 
 
-def gpus_for(jobs: Sequence[str]) -> list[devices.Gpu | None]:
-    return devices.assign(jobs, devices.usable(devices.inventory(), os.environ.get("CUDA_VISIBLE_DEVICES")))
+def gpus_for(plan: "Plan") -> dict[tuple[str, int], devices.Gpu | None]:
+    """By job and index."""
+    tasks = [(job, index) for job, count in plan.counts.items() for index in range(count)]
+    gpus = devices.usable(devices.inventory(), os.environ.get("CUDA_VISIBLE_DEVICES"))
+    return dict(zip(tasks, devices.assign([job for job, _ in tasks], gpus, plan.ps_job, plan.worker_job), strict=True))
 
 
 def for_tasks(plan: "Plan", cluster: dict[str, list[str]], interactive: bool, verbose: bool) -> tuple[TaskOrder, ...]:
-    from tfmigrate_sync.source.program import load_program
-
-    planned = plan.tasks(cluster)
-    jobs = [task.job for task in planned]
-    programs = {script: load_program(script) for script in {task.script for task in planned} - {plan.program.script}}
-    cores = environment.share_of_cores(len(jobs) - jobs.count("ps"))
-    chief = min(planned, key=lambda task: (task.job not in ("chief", "master"), task.job != "worker", task.job == "ps"))
+    gpus = gpus_for(plan)
+    cores = environment.share_of_cores(len(gpus) - plan.counts.get(plan.ps_job, 0))
+    chief_job = next((job for job in ("chief", "master") if plan.counts.get(job)), plan.worker_job)
     mnist = plan.job.mnist.absolute() if plan.job.mnist else None
     return tuple(
         TaskOrder(
             Task(task.job, task.index, cluster, mnist, plan.job.max_steps),
-            programs.get(task.script, plan.program),
+            task.program,
             task.arguments,
-            environment.for_task(os.environ, gpu, cores, interactive, verbose) | task.environment,
-            reads_input=task is chief,
+            environment.for_task(os.environ, gpus[task.job, task.index], cores, interactive, verbose)
+            | task.environment,
+            reads_input=(task.job, task.index) == (chief_job, 0),
+            needed=task.job == chief_job if _is_coordinated(plan) else task.job != plan.ps_job,
         )
-        for task, gpu in zip(planned, gpus_for(jobs), strict=True)
+        for task in plan.tasks(cluster)
     )
 
 
-def is_needed(plan: "Plan", task: Task) -> bool:
-    """Whether the job waits for this task to finish. The others only serve."""
-    if plan.kind == "parameter_server" and plan.counts.get("chief"):
-        return task.job == "chief"
-    return task.job != "ps"
+def _is_coordinated(plan: "Plan") -> bool:
+    return plan.kind == "parameter_server" and bool(plan.counts.get("chief"))

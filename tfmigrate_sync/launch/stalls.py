@@ -15,13 +15,14 @@ BUSY = 0.05  # of a core. Idle servers and polling loops stay below it.
 class Stall:
     seconds: float
     places: Mapping[str, Sequence[Frame]]  # task -> the user's innermost line in each of its threads
+    finished: Sequence[str]  # the others may be waiting for these in vain
 
     def __str__(self) -> str:
         lines = []
         for task, frames in self.places.items():
             places = [f"at {frame.location}: {frame.code}" for frame in dict.fromkeys(frames)]
             lines += [f"{task} waits {place}" for place in places or ["outside the script's own code"]]
-        return "\n".join(lines)
+        return "\n".join([*lines, *(f"{task} has finished" for task in self.finished)])
 
 
 class Activity:

@@ -40,7 +40,7 @@ class Supervisor:
         self, job: JobOrder, keeper: Channel, tasks: Sequence[Watched], listeners: Listeners, patience: float | None
     ) -> None:
         self._keeper, self._tasks, self._listeners = keeper, tasks, listeners
-        self._needed = [task for task in tasks if task.needed]
+        self._needed = [task for task in tasks if task.order.needed]
         self._job, self._patience = job, patience
         self._failures: list[Ended] = []
         self._stopping = self._keeper_gone = False
@@ -72,7 +72,7 @@ class Supervisor:
         examined = None  # the start of the latest silence that was looked into
         reported = set()  # a loop that sleeps comes back to the same lines
         while not self._wait(lambda: bool(self._failures) or _ended(self._needed), SAMPLE):
-            idle = self._idle_for(self._activity)
+            idle = _idle_for(self._activity, self._tasks)
             if self._patience is not None and idle >= self._patience:
                 self._give_up(self._locate(idle))
             elif self._listeners.on_stall and idle >= NOTICE and examined != self._activity.last_seen:
@@ -84,16 +84,11 @@ class Supervisor:
     def _await_parameter_servers(self) -> None:
         """Where every worker only serves, a ps may be the one that trains, and has as long as the job computes."""
         may_train = all(t.ended and not t.ended.returned and not t.order.task.max_steps for t in self._needed)
-        servers = [task for task in self._tasks if not task.needed and self._job.legacy]
+        servers = [task for task in self._tasks if not task.order.needed and self._job.legacy]
         activity = Activity(time.monotonic())
         while not self._wait(lambda: bool(self._failures) or _ended(servers), LAST_WORDS):
-            if not may_train or self._idle_for(activity) >= NOTICE:
+            if not may_train or _idle_for(activity, self._tasks) >= NOTICE:
                 return
-
-    def _idle_for(self, activity: Activity) -> float:
-        now = time.monotonic()
-        activity.sample(now, cpu_times(task.pid for task in self._tasks if not task.gone))
-        return now - activity.last_seen
 
     def _interrupt(self) -> None:
         self._stopping = True
@@ -108,12 +103,19 @@ class Supervisor:
         for task in self._tasks:
             with suppress(OSError):
                 task.channel.send(Stop())
-        self._wait(lambda: all(task.settled or task.gone for task in self._tasks), seconds)
+        activity, deadline = Activity(time.monotonic()), time.monotonic() + seconds
+        while not self._wait(lambda: not self._unsettled(), min(seconds, SAMPLE)) and time.monotonic() < deadline:
+            # A task that waits for the failed one in native code may never get to answer.
+            if self._failures and _idle_for(activity, self._unsettled()):
+                break
         with suppress(OSError):
             self._keeper.connection.shutdown(socket.SHUT_WR)  # upon which it kills them all
         self._wait(lambda: self._keeper_gone, SETTLE)
         for task in self._tasks:
             self._mute(task)
+
+    def _unsettled(self) -> list[Watched]:
+        return [task for task in self._tasks if not (task.settled or task.gone)]
 
     def _cause(self) -> Ended | None:
         return min(self._failures, key=lambda ended: ended.blame == "peer", default=None)
@@ -197,7 +199,8 @@ class Supervisor:
             task.signal(STACK_SIGNAL)
         self._wait(lambda: all(task.dump or task.gone for task in self._tasks), SAMPLE)
         self._wait(lambda: False, TICK)  # a dump is written in pieces, and has no end mark
-        return Stall(idle, {task.name: task.own_frames() for task in self._tasks if not task.ended})
+        places = {task.name: task.own_frames() for task in self._tasks if not task.ended}
+        return Stall(idle, places, [task.name for task in self._needed if task.ended])
 
     def _read_stacks(self, task: Watched) -> None:
         task.dump += _read(task.stacks)
@@ -227,6 +230,12 @@ class Supervisor:
                 self._listeners.on_unfinished(task.name, text)
                 task.shown = text
             task.seen_unfinished = bool(text)
+
+
+def _idle_for(activity: Activity, tasks: Sequence[Watched]) -> float:
+    now = time.monotonic()
+    activity.sample(now, cpu_times(task.pid for task in tasks if not task.gone))
+    return now - activity.last_seen
 
 
 def _ended(tasks: Sequence[Watched]) -> bool:

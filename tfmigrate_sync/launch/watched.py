@@ -13,7 +13,6 @@ from tfmigrate_sync.launch.stacks import Frame, dumped_threads
 @dataclass
 class Watched:
     order: TaskOrder
-    needed: bool  # the job is over when all such tasks are
     output: int
     stacks: int
     channel: Channel

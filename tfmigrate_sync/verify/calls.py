@@ -60,8 +60,6 @@ def hint_from_inputs(ours: Sequence[Call], theirs: Sequence[Call]) -> str:
         for other in (other for other in given if not any(_same_input(each, other) for each in fed)):
             if not value.shape and not other.shape:
                 return f"{other.name} is given {other.numbers[0]:.6g}, where the original feeds {value.numbers[0]:.6g}"
-            if _is_rescaled(value, other):
-                return f"input {value.name} is scaled or shifted"
             if (
                 value.shape[1:] == other.shape[1:]
                 and value.shape[:1] != other.shape[:1]

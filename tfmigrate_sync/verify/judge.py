@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tfmigrate_sync.verify import calls, causes, distributions
+from tfmigrate_sync.verify import calls, causes, distributions, ties
 from tfmigrate_sync.verify.messages import Call, Offer, State, Training
 from tfmigrate_sync.verify.pairing import Pairing, twins
 from tfmigrate_sync.verify.tolerance import Update, as_float, is_weight, largest, same_but_for_rounding
@@ -29,14 +29,17 @@ class _Match:
     errors: dict[int, tuple[float, float]] = field(default_factory=dict)
     wrong: dict[int, np.ndarray] = field(default_factory=dict)
     missing: list[int] = field(default_factory=list)
+    closest: dict[int, int] = field(default_factory=dict)  # of those that were not found, optional ones included
 
 
 class Judge:
-    def __init__(self, worker: int, training: Training, coverage: Coverage) -> None:
+    def __init__(self, worker: int, steps: int, training: Training, coverage: Coverage) -> None:
         self._worker, self._training, self._coverage = worker, training, coverage
         self.updates = 0
         self.starts: dict[int, int] = {}  # a hash of each random variable's own initial values
         self._copied = False
+        self._ties = ties.Allowance(steps)
+        self._first_tie: Exception | None = None
 
     def begin(self, ours: State, theirs: State) -> dict[int, np.ndarray]:
         """Compares the initial values, and returns those that the conversion is to start from."""
@@ -83,6 +86,8 @@ class Judge:
         match = self._match(update, offer.state)
         extra = _gradients(offer.calls) - _gradients(original.calls[self._worker])
         moved = self.has_moved(offer, update.after)
+        if match.wrong and not match.missing and self._looks_like_tie(update, match):
+            self._excuse_tie(update, match, offer, original)
         if match.wrong or match.missing:
             if offer.next != "anything" and (moved or extra >= (0 if offer.next == "end" else SPARE_GRADIENTS)):
                 self._chart(update, match, offer)
@@ -119,9 +124,35 @@ class Judge:
             error, allowed = update.error(number, theirs.values[other])
             if error <= allowed:
                 match.found[number], match.errors[number] = other, (error, allowed)
-            elif paired or required:
+                continue
+            match.closest[number] = other
+            if paired or required:
                 match.wrong[number], match.errors[number] = theirs.values[other], (error, allowed)
         return match
+
+    def _looks_like_tie(self, update: Update, match: _Match) -> bool:
+        """A tie changes gradients, so it cannot show in a statistic of the forward pass."""
+        return self._training.kinks >= ties.FEWEST_UNITS and all(
+            (is_weight(update.after, number) or update.after.variables[number].owner)
+            and ties.could_be_tie(update, number, value)
+            for number, value in match.wrong.items()
+        )
+
+    def _excuse_tie(self, update: Update, match: _Match, offer: Offer, original: Round) -> None:
+        self._first_tie = self._first_tie or self._explain(update, match, offer, original)
+        theirs = offer.state.values
+        tipped = {n: other for n, other in match.closest.items() if ties.could_be_tie(update, n, theirs[other])}
+        may_echo = any(
+            v.slot not in ("", "power") and n not in match.found | tipped for n, v in update.after.variables.items()
+        )
+        if not self._ties.take(offer.update, max(match.errors[number][0] for number in match.wrong), may_echo):
+            raise self._first_tie
+        self._coverage.note(
+            f"Step {offer.update} is slightly off, as when rounding tips a tie in a ReLU or a max-pool."
+        )
+        match.found |= tipped
+        match.errors |= {number: update.error(number, theirs[other]) for number, other in tipped.items()}
+        match.wrong.clear()
 
     def _is_required(self, number: int, ours: State) -> bool:
         """Optimizer state and counters may be kept in another form. If they are wrong, the weights will be."""

@@ -54,6 +54,7 @@ class Training:
     doubts: tuple[str, ...] = ()  # what may make two runs of it disagree
     boundaries: tuple[int, ...] = ()  # the steps at which a schedule is known to change the rate
     has_noise: bool = False
+    kinks: int = 0  # the ReLU and max-pool units that one example passes
 
 
 @dataclass(frozen=True)

@@ -175,7 +175,7 @@ class Referee:
     def _begin(self, worker: int, offer: Offer) -> dict[int, np.ndarray]:
         state = self._rounds[0].state
         assert state and self.training
-        judge = Judge(worker, self.training, self.coverage)
+        judge = Judge(worker, self._steps, self.training, self.coverage)
         adopted = judge.begin(state, offer.state)
         for other in self._judges.values():
             for number in judge.starts.keys() & other.starts.keys():

@@ -50,9 +50,10 @@ class Switchboard:
     def _serve(self, line: Connection) -> None:
         with suppress(OSError, EOFError):
             if caller := line.recv():
+                side, worker = caller
                 with line:
                     while True:
-                        line.send(self._referee.answer(*caller, line.recv()))
+                        line.send(self._referee.answer(side, worker, line.recv()))
             with self._lock:
                 self._lines.append(line)
             if self._hung_up:

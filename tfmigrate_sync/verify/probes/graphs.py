@@ -1,5 +1,6 @@
 """Reads a legacy graph."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +11,7 @@ from tensorflow.python.ops import variables
 from tfmigrate_sync.verify.probes.noise import SHARED_OPS, UNSHARED_OPS
 
 ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
+KINKS = frozenset({"Relu", "Relu6", "LeakyRelu", "Maximum", "MaxPool", "MaxPool3D", "Max"})
 READS = frozenset({"VariableV2", "Variable", "VarHandleOp"})
 
 
@@ -45,6 +47,11 @@ def random_variables(graph: Any, assigned: Iterable[Any]) -> set[str]:
         ):
             found.add(assignment.inputs[0].op.name)
     return found
+
+
+def kinks(operations: Iterable[Any]) -> int:
+    shapes = (operation.outputs[0].shape for operation in operations if operation.type in KINKS)
+    return sum(math.prod(size or 1 for size in shape.as_list()[1:]) for shape in shapes if shape.rank)
 
 
 def doubts(graph: Any) -> tuple[str, ...]:

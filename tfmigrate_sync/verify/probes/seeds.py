@@ -33,7 +33,7 @@ def fix(observer: Observer) -> None:
 
     # Every unseeded RandomState, default_rng and SeedSequence draws its entropy here.
     np.random.bit_generator.randbits = entropy  # type: ignore[attr-defined]
-    np.random.seed, random.seed = replacing_chance(np.random.seed), replacing_chance(random.seed)  # type: ignore[assignment]
+    np.random.seed, random.seed = replacing_chance(np.random.seed), replacing_chance(random.seed)
     np.random.seed()
     random.seed()
 
@@ -49,5 +49,5 @@ def fix(observer: Observer) -> None:
         from_keras = sys._getframe(1).f_globals.get("__name__", "").startswith(("keras.", "tf_keras."))
         return for_libraries.randint(a, b) if from_keras else randint(a, b)
 
-    random.Random.seed = seed_users_instance  # type: ignore[assignment,method-assign]
+    random.Random.seed = seed_users_instance  # type: ignore[method-assign]
     random.randint = users_randint

@@ -65,7 +65,7 @@ class SessionObserver(Observer):
             step(stepper, session, *arguments)
 
         step = Stepper.step
-        BaseSession.run, Stepper.step = run, begin_step  # type: ignore[assignment,method-assign]
+        BaseSession.run, Stepper.step = run, begin_step  # type: ignore[method-assign]
 
     def _observe(self, session: Any, fetches: Any, feed: Any, **options: Any) -> Any:
         graph, from_user = session.graph, self._is_called_by_user()
@@ -104,6 +104,7 @@ class SessionObserver(Observer):
                 doubts=graphs.doubts(session.graph),
                 boundaries=tuple(sorted(self._boundaries)),
                 has_noise=any(each.type in SHARED_OPS for each in needed),
+                kinks=graphs.kinks(needed),
             )
             if not updates:
                 self._begin(session)

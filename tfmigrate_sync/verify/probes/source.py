@@ -27,7 +27,8 @@ class Source:
 
     def instrument(self, tree: ast.Module, filename: str) -> ast.Module:
         self._loops[filename] = []
-        return ast.fix_missing_locations(_Instrumenter(filename, self._loops[filename]).visit(tree))
+        _Instrumenter(filename, self._loops[filename]).generic_visit(tree)
+        return ast.fix_missing_locations(tree)
 
     def is_users(self, frame: FrameType) -> bool:
         return frame.f_code.co_filename in self._loops
@@ -64,7 +65,7 @@ class _Instrumenter(ast.NodeTransformer):
     def __init__(self, filename: str, loops: list[tuple[int, int]]) -> None:
         self._filename, self._loops, self._depth = filename, loops, 0
 
-    def visit(self, node: ast.AST) -> ast.AST | list[ast.stmt]:  # type: ignore[override]
+    def visit(self, node: ast.AST) -> ast.AST | list[ast.stmt]:
         if isinstance(node, ast.expr):
             return node
         if not isinstance(node, ast.stmt) or not is_executable(node):

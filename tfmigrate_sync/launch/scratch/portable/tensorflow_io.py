@@ -74,16 +74,16 @@ def _redirect_gfile(view: View) -> None:
 
     in_python("DeleteFile", os.remove)
     in_python("DeleteRecursively", lambda path: shutil.rmtree(path) if os.path.isdir(path) else os.remove(path))
-    in_python("CreateDir", lambda path: os.path.isdir(path) or os.mkdir(path))
+    in_python("CreateDir", lambda path: None if os.path.isdir(path) else os.mkdir(path))
     in_python("RecursivelyCreateDir", lambda path: os.makedirs(path or ".", exist_ok=True))
     in_python("RenameFile", transfer(os.replace))
     in_python("CopyFile", transfer(shutil.copyfile))
     in_python("GetChildren", os.listdir)
     in_python("GetMatchingFiles", lambda pattern: sorted(glob.glob(pattern, include_hidden=True)))
     for name in "FileExists", "IsDirectory", "Stat", "BufferedInputStream", "ReadFileToString":
-        in_python(name, lambda path, *rest, read=getattr(native, name): read(view.to_read(path), *rest))
+        in_python(name, _with_path(getattr(native, name), 0, "", view.to_read))
     in_python("WritableFile", lambda path, mode, make=native.WritableFile: make(view.to_write(path, "a" in mode), mode))
-    in_python("WriteStringToFile", lambda path, text, write=native.WriteStringToFile: write(view.to_write(path), text))
+    in_python("WriteStringToFile", _with_path(native.WriteStringToFile, 0, "", view.to_write))
 
 
 def _redirect_classes(to_read: Callable[[Any], str], to_write: Callable[[Any], str]) -> None:

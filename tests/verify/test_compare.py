@@ -89,3 +89,22 @@ def test_having_established_nothing_is_never_equal(launcher, tmp_path, capsys, i
 def test_the_wrong_files_are_refused(launcher, original, converted, message):
     with pytest.raises(Refusal, match=message):
         verify(launcher, Job(FIXTURES / "regression" / original), FIXTURES / "regression" / converted)
+
+
+def test_an_evaluation_with_unused_gradients_is_no_step(launcher, tmp_path):
+    """The window ends with the script, so one more step would be a difference. The real one is a nested function."""
+    ending = """"float32"))
+tf.function(lambda x: (strategy.run(gradients_only, (x,)), x)[1], autograph=False)(tf.ones([5, 3]))"""
+    definitions = """def gradients_only(x):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(tf.square(slope * x))
+    return tape.gradient(loss, slope)
+
+
+@tf.function(autograph=False)
+def gradients(x):"""
+    source = (FIXTURES / "regression" / "native.py").read_text()
+    source = source.replace("def gradients(x):", definitions).replace('"float32"))', ending)
+    (tmp_path / "nested.py").write_text(source)
+    verdict = verify(launcher, Job(FIXTURES / "regression" / "legacy.py"), tmp_path / "nested.py", 4, cwd=tmp_path)
+    assert (verdict.word, verdict.coverage.complete) == ("equal", True), verdict

@@ -4,7 +4,7 @@ The programs need not make the same calls. A value of the original is confirmed 
 matches it. It is contradicted only by one of the same shape that matches nothing in the original.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,10 +31,7 @@ def compare_inputs(ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], w
     tally = Tally()
     spare = [value for value in given if not any(_same_input(each, value) for each in fed)]
     for value in (value for value in fed if value.shape):
-        rivals = [
-            other for other in spare if other.shape[:1] == value.shape[:1] or other.shape[1:] == value.shape[1:] != ()
-        ]
-        rival = next((other for other in rivals if other.shape == value.shape), None)
+        rival = next((other for other in spare if other.shape == value.shape), None)
         if any(_same_input(value, other) or _is_rescaled(value, other) for other in given):
             tally.confirmed += 1
         elif rival and not tally.difference:
@@ -162,8 +159,11 @@ def _are_alike(ours: Value, theirs: Value) -> bool:
 
 
 def _same_input(ours: Value, theirs: Value) -> bool:
-    compare: Callable[..., bool] = same_but_for_rounding if ours.numbers.dtype.kind == "f" else np.array_equal
-    return ours.numbers.size == theirs.numbers.size and compare(ours.numbers, theirs.numbers)
+    if ours.numbers.size != theirs.numbers.size:
+        return False
+    if ours.numbers.dtype.kind == "f":
+        return same_but_for_rounding(ours.numbers, theirs.numbers)
+    return np.array_equal(ours.numbers, theirs.numbers.astype(ours.numbers.dtype))  # as feeding it would
 
 
 def _is_rescaled(ours: Value, theirs: Value) -> bool:

@@ -95,7 +95,7 @@ def _plan_both(original: Job, converted: Path) -> dict[Side, Plan]:
     if converted.is_dir():
         namesake = converted / original.script.name
         converted = namesake if namesake.exists() else find_script(converted)
-    job = replace(original, script=converted, ps=None, workers=len(_trainers(ours)))
+    job = replace(original, script=converted, arguments=ours.own_arguments, ps=None, workers=len(_trainers(ours)))
     theirs = plan_job(job)
     if theirs.kind == "legacy":
         raise Refusal("the conversion must be a TensorFlow 2 script that uses a strategy", Location(converted))
@@ -105,7 +105,9 @@ def _plan_both(original: Job, converted: Path) -> dict[Side, Plan]:
 def _trainers(plan: Plan) -> list[tuple[str, int]]:
     if plan.kind == "parameter_server":
         return [("chief", 0)]
-    jobs = sorted(plan.counts.keys() - {"ps", "evaluator"}, key=lambda job: job not in ("chief", "master"))
+    jobs = sorted(
+        plan.counts.keys() - {plan.ps_job, "evaluator"}, key=lambda job: (job not in ("chief", "master"), job)
+    )
     return [(job, index) for job in jobs for index in range(plan.counts[job])]
 
 

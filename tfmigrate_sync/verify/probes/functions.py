@@ -24,7 +24,7 @@ from tensorflow.python.ops import resource_variable_ops, variables
 from tensorflow.python.util import nest
 
 from tfmigrate_sync.verify.messages import Next, Offer, State, Value, Variable
-from tfmigrate_sync.verify.probes import seeds
+from tfmigrate_sync.verify.probes import graphs, seeds
 from tfmigrate_sync.verify.probes.noise import Noise
 from tfmigrate_sync.verify.probes.observer import Observer, input_values, result_values
 
@@ -82,7 +82,9 @@ class FunctionObserver(Observer):
             if not context.executing_eagerly():
                 return call_flat(function, tensor_inputs, captured_inputs)
             if function not in self._takes_gradients:
-                self._takes_gradients[function] = _takes_gradients(function.graph)
+                self._takes_gradients[function] = graphs.takes_gradients(
+                    function.function_def, function.graph._functions
+                )
             named = [(placeholder.op.name, t) for placeholder, t in zip(function.inputs, tensor_inputs, strict=False)]
             return self._observe(
                 lambda: call_flat(function, tensor_inputs, captured_inputs), named, self._takes_gradients[function]
@@ -242,12 +244,3 @@ def _arrays(given: Any) -> Iterator[np.ndarray]:
             yield np.asarray(given.numpy(), object if given.dtype == dtypes.string else None)
     elif isinstance(given, np.ndarray):
         yield given
-
-
-def _takes_gradients(graph: Any) -> bool:
-    """Backpropagation names its ops after itself: `gradient_tape/...` or, for tf.gradients, `gradients/...`."""
-    names = itertools.chain(
-        (operation.name for operation in graph.get_operations()),
-        (node.name for function in graph._functions.values() for node in function.cached_definition.node_def),
-    )
-    return any({"gradient_tape", "gradients"} & set(name.split("/")[:-1]) for name in names)

@@ -1,7 +1,7 @@
-"""Reads a legacy graph."""
+"""Reads the graphs of the two programs."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tensorflow.python.client.session import _FetchMapper
@@ -12,6 +12,7 @@ from tfmigrate_sync.verify.probes.noise import SHARED_OPS, UNSHARED_OPS
 
 ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
 KINKS = frozenset({"Relu", "Relu6", "LeakyRelu", "Maximum", "MaxPool", "MaxPool3D", "Max"})
+GRADIENT_SCOPES = frozenset({"gradient_tape", "gradients"})
 READS = frozenset({"VariableV2", "Variable", "VarHandleOp"})
 
 
@@ -60,4 +61,21 @@ def doubts(graph: Any) -> tuple[str, ...]:
     found = [f"it draws from {kind}, whose numbers cannot be shared" for kind in sorted(kinds & UNSHARED_OPS)]
     if kinds & {"RandomShuffleQueue", "RandomShuffleQueueV2"}:
         found.append("it shuffles its input in a queue, whose order depends on the timing of threads")
+    if any(len(runner.enqueue_ops) > 1 for runner in graph.get_collection(ops.GraphKeys.QUEUE_RUNNERS)):
+        found.append("it fills a queue from several threads, in no fixed order")
     return tuple(found)
+
+
+def takes_gradients(definition: Any, library: Mapping[str, Any]) -> bool:
+    """Whether a FunctionDef runs any op of backpropagation. Those that nothing needs are pruned, and do not count."""
+    nodes = {node.name: node for node in definition.node_def}
+    waiting = [*definition.ret.values(), *definition.control_ret.values()]
+    while waiting:
+        if node := nodes.pop(waiting.pop().lstrip("^").partition(":")[0], None):
+            if GRADIENT_SCOPES.intersection(node.name.split("/")[:-1]):
+                return True
+            called = {each.name for value in node.attr.values() for each in (value.func, *value.list.func)}
+            if any(takes_gradients(library[name].cached_definition, library) for name in called & library.keys()):
+                return True
+            waiting += node.input
+    return False

@@ -17,7 +17,7 @@ from tensorflow.python.util import nest
 
 import tfmigrate_compat
 from tfmigrate_compat import sync
-from tfmigrate_compat.sync.channel import run_directly
+from tfmigrate_compat.sync.direct import run_directly
 from tfmigrate_compat.sync.steps import Stepper
 from tfmigrate_compat.sync.update import updates_in
 from tfmigrate_sync.verify.messages import Entering, Reached, Snapshot, State, Training, Value, Variable

@@ -121,7 +121,13 @@ class _Entry:
         sighting = cluster_sighting(trace)
         for job, hosts in shape_of(trace).items():
             wanted = self.layout.counts.get(job, 0)
-            if sighting and hosts is not None and len(hosts) - hosts.count("") != wanted:
+            listed = len(hosts or []) - (hosts or []).count("")
+            if (
+                sighting
+                and hosts is not None
+                and listed != wanted
+                and not (job == self.layout.ps_job and 0 < listed < wanted)
+            ):
                 message = (
                     f"the job needs {wanted} {job} tasks, but given that, the script builds a cluster of {len(hosts)}"
                 )
@@ -131,7 +137,7 @@ class _Entry:
 def _companions(entry: _Entry, job: Job) -> list[_Entry]:
     """The entry files beside the script that describe the same cluster, if the script cannot be every task."""
     layout = entry.layout
-    if len(entry.settings) == len(layout.tasks) or entry.study.style != "legacy" or not entry.roles.starts_server:
+    if len(entry.settings) in (0, len(layout.tasks)) or entry.study.style != "legacy" or not entry.roles.starts_server:
         return []
     found = []
     for study in other_entry_files(entry.study, job.arguments):

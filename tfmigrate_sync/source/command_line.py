@@ -22,6 +22,7 @@ class Source:
     arity: Arity = field(default="one", compare=False)
     numeric: bool = field(default=False, compare=False)
     defined_at: Location = field(default=Location(Path()), compare=False)
+    command: str = ""  # the sub-command of argparse that it belongs to
 
     def __str__(self) -> str:
         shown = {"argv": f"sys.argv[{self.name}]", "positional": f"the argument `{self.name}`"}
@@ -51,6 +52,7 @@ class CommandLine:
         sources = list(sources)
         self._flags = {spelling: source for source in sources for spelling in source.spellings}
         self._slots = _slots(sources)
+        self._has_commands = any(source.command for source in sources)
         self.flags: Settings = {}
         self._groups: list[tuple[Source | None, list[str]]] = []  # each flag with its words, and each other word
         rest = list(words)
@@ -109,20 +111,29 @@ class CommandLine:
 
     def render(self, ours: Mapping[Source, str]) -> tuple[tuple[str, ...], dict[str, str]]:
         """The arguments and environment variables of a task: the user's, with ours put in their places."""
-        last = max((position for position, slot in enumerate(self._slots) if slot in ours), default=-1)
+        commands = {"", *(text for source, text in (self.settings(ours) | dict(ours)).items() if source in self._slots)}
+        ours = {source: text for source, text in ours.items() if source.command in commands}
+        slots = [slot for slot in self._slots if slot.command in commands]
+        while slots and slots[-1] not in ours and not (self._has_commands and self._loose):
+            slots.pop()
         loose, leading = list(self._loose), []
-        for slot in self._slots[: last + 1]:
+        for slot in slots:
             if slot not in ours and not loose:
                 raise Refusal(f"the script needs a value for {slot}; give it after `--`", slot.defined_at)
             leading += slot.words(ours[slot]) if slot in ours else self._groups[loose.pop(0)][1]
+
         moved = set(self._loose) - set(loose)
-        theirs = [
-            w for at, (flag, group) in enumerate(self._groups) if flag not in ours and at not in moved for w in group
+        groups = [
+            (flag, group) for at, (flag, group) in enumerate(self._groups) if flag not in ours and at not in moved
         ]
-        flags = [word for source, text in ours.items() if source.spellings for word in source.words(text)]
-        environment = {source.name: text for source, text in ours.items() if source.channel == "environment"}
-        end = theirs.index("--") if "--" in theirs else len(theirs)
-        return (*leading, *theirs[:end], *flags, *theirs[end:]), environment
+        end = next((at for at, (_, group) in enumerate(groups) if group == ["--"]), len(groups))
+        groups[end:end] = [(source, source.words(text)) for source, text in ours.items() if source.spellings]
+        # The options of a parser that has sub-commands must come before the command.
+        early = [each for each in groups if self._has_commands and each[0] and not each[0].command]
+        groups = [*early, (None, leading), *(each for each in groups if each not in early)]
+        from_the_end = sorted((int(s.name), text) for s, text in ours.items() if s.channel == "argv" and s not in slots)
+        words = (*(word for _, group in groups for word in group), *(text for _, text in from_the_end))
+        return words, {source.name: text for source, text in ours.items() if source.channel == "environment"}
 
 
 def _is_flag(word: str) -> bool:

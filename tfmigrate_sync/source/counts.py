@@ -37,14 +37,12 @@ def lay_out(study: Study, ps: int | None, workers: int | None) -> Layout:
         raise Refusal(f"--workers is {workers}, but a job needs at least one worker")
     if ps is not None and ps < 0:
         raise Refusal(f"--ps is {ps}, but the number of parameter servers cannot be negative")
-    if (total := (ps or 0) + (workers or 0)) > MAX_TASKS:
-        raise Refusal(f"{total} tasks are too many for one machine; the limit is {MAX_TASKS}")
     return _Planner(study).lay_out(ps, workers)
 
 
 def replica_count_sources(study: Study) -> list[Source]:
     """Inputs that only say again how many workers there are, to the synchronous optimizer or to `shard`."""
-    found = set()
+    found: set[Source] = set()
     for sighting in study.survey.of("replicas"):
         by_task = "index" not in sighting.values or not study.claimed.isdisjoint(sighting["index"].sources)
         if by_task and len(sighting["count"].sources) == 1:
@@ -76,10 +74,15 @@ class _Planner:
         self.worker_job = "worker" if "worker" in others or not others else others[0]
 
     def _ps_job(self, named: list[str]) -> str:
-        devices = [str(setter["ps_device"].data) for setter in self.study.survey.of("setter")]
-        placed = [job for job in named if any(re.search(rf"job:{re.escape(job)}\b", each) for each in devices)]
-        likely = [job for job in named if re.match(r"ps|param|server", job, re.IGNORECASE)]
-        return "ps" if "ps" in named or len(named) < 2 else next(iter(placed + likely), "ps")
+        """The job that serves the variables. Under another name, it is the one that only waits."""
+        if "ps" in named or len(set(named)) < 2 or not self.legacy:
+            return "ps"
+        for job in named:
+            settings = dict.fromkeys(self.study.job_sources, job)
+            trace = self.study.trace(settings, self.study.claimed - set(settings), whole=True)
+            if trace.of("join") and not trace.of("session"):
+                return job
+        return next((job for job in named if re.match(r"ps|param|server", job, re.IGNORECASE)), "ps")
 
     def lay_out(self, ps: int | None, workers: int | None) -> Layout:
         counts = {job: 1 if count is None else count for job, count in self.own.items()}
@@ -94,6 +97,8 @@ class _Planner:
         counts = {job: counts[job] for job in order if counts.get(job)}
         if not counts:
             raise Refusal("the script's cluster has no tasks", self.where_listed(self.worker_job))
+        if (total := sum(counts.values())) > MAX_TASKS:
+            raise Refusal(f"{total} tasks are too many for one machine; the limit is {MAX_TASKS}")
         if chief := self._missing_chief(counts):
             counts = {job: counts.get(job, 1) for job in order if job in (*counts, chief)}
         worker_job = self.worker_job if self.worker_job in counts else list(counts)[-1]
@@ -122,6 +127,8 @@ class _Planner:
             return (own or default) if asked is None else asked
         if own is None and (job in self.own or not self.own):
             return self._unknown_count(job, option, asked, default)
+        if job == self.ps_job and own and (asked or 0) > own:
+            return asked or own  # further servers change where the variables live, and nothing else
         if asked not in (None, own or 0):
             raise self._contradiction(job, option, asked or 0)
         return own or 0

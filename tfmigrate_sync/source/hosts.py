@@ -88,7 +88,8 @@ def shape_of(trace: Trace) -> Shape:
     shape: Shape = {}
     for job, hosts in jobs.items():
         items = items_of(hosts) if isinstance(hosts.data, list | tuple) else None
-        shape[str(job)] = items and [item.data.strip() if isinstance(item.data, str) else None for item in items]
+        addresses = [item.data.strip() if isinstance(item.data, str) else None for item in items or []]
+        shape[str(job)] = None if items is None else addresses
     return shape
 
 
@@ -103,8 +104,11 @@ class Experiments:
         self._blank = [s for s in study.cluster_sources if s not in read or plain_or_none(read[s]) in (None, "", [])]
 
     def untouched(self) -> list[Trace]:
-        """The cluster that the script builds from its defaults and the user's arguments, by two ways of looking."""
-        return [self._study.trace({}, self._open), self._study.trace({}, {*self._open, *self._blank})]
+        """The cluster that the script builds from its defaults and the user's arguments, by each way of looking."""
+        unclaimed = set(self._blank) - self._study.claimed
+        zeros = dict.fromkeys(unclaimed.intersection(self._study.index_sources), "0")
+        attempts: list[tuple[Settings, set[Source]]] = [({}, set()), ({}, set(self._blank)), (zeros, set())]
+        return [self._study.trace(settings, self._open | unknown) for settings, unknown in attempts]
 
     def bindings(self) -> list[Binding]:
         sources = [source for source in self._study.cluster_sources if source.arity not in ("switch", "boolean")]

@@ -11,7 +11,7 @@ from tfmigrate_sync.source.command_line import Channel, Settings, Source
 from tfmigrate_sync.source.counts import Layout, replica_count_sources
 from tfmigrate_sync.source.flow.trace import Trace
 from tfmigrate_sync.source.flow.values import plain_or_none, truth
-from tfmigrate_sync.source.hosts import settings_for, stand_ins
+from tfmigrate_sync.source.hosts import settings_for, shape_of, stand_ins
 from tfmigrate_sync.source.study import Study
 
 # "rank" is any other value that tells tasks apart, such as a position among all of them, or being the chief.
@@ -45,7 +45,7 @@ class Roles:
         self._indices = [source for source in study.index_sources if source not in bound]
         if not study.places:
             self._jobs = [s for s in study.survey.inputs if study.mentions(s, layout.worker_job) and s not in bound]
-            self._indices = [s for s in study.behind(sessions, "is_chief") if s.numeric and s not in bound]
+            self._indices = [s for s in study.behind(sessions, "is_chief") if study.mentions(s, 0) and s not in bound]
         self._varied = study.in_order({*self._jobs, *self._indices, *study.guards} - bound)
         self._hints = [s for s in study.behind(sessions, "is_chief", "worker_device", "master") if s not in bound]
         self._hints = [s for s in self._hints if s not in self._varied and s not in study.cluster_sources]
@@ -68,10 +68,15 @@ class Roles:
         if self.study.style == "legacy" and not self.study.may_start(*task):
             return None
         for settings in islice(self._choices(task), MAX_TRIES):
-            started = _started(self.study.trace(settings), "server", "config")
-            if started[:1] == [task] or (not started and self.study.style != "legacy"):
+            if self._takes_place(self.study.trace(settings), task):
                 return self._improved(settings, task)
         return self._improved(guess, task) if self._may_be_right(guess, task) else None
+
+    def _takes_place(self, trace: Trace, task: Task) -> bool:
+        places = trace.of("server", "config")
+        if any(not sources.isdisjoint(self._varied) for sources in [*trace.errors, *(each.guards for each in places)]):
+            return False  # a value that the script rejects leaves its conditions undecided
+        return _started(trace, "server", "config")[0] == task if places else self.study.style != "legacy"
 
     def _may_be_right(self, guess: Settings, task: Task) -> bool:
         """Whether a plain job name and index will do, though the script could not be followed to its server."""
@@ -117,7 +122,7 @@ class Roles:
         mentioned = list(self.study.survey.mentions[source])[:12]
         address = self._cluster[job][index]
         words = [job, address, f"grpc://{address}", *(f"{job}{between}{index}" for between in (":", "", "_", "-", "/"))]
-        texts = [*(c for c in mentioned if not source.numeric or isinstance(c, int)), *numbers, 0, 1]
+        texts = [*(c for c in mentioned if not source.numeric or isinstance(c, int)), *numbers, 0, 1, -1 - index]
         texts += [] if source.numeric else words
         likeliest = job if source in self._jobs and not source.numeric else index if source in self._indices else None
         return list(dict.fromkeys(None if text is None else str(text) for text in (likeliest, None, *texts)))
@@ -127,7 +132,9 @@ class Roles:
         if task[0] == self.layout.ps_job:
             return settings
         for source in self._hints:
-            if source in self.study.command_line.flags or not self._faults(settings, task, source):
+            if source in self.study.command_line.settings(self.study.claimed) or not self._faults(
+                settings, task, source
+            ):
                 continue
             options = [settings | {source: text} for text in self._candidates(source, task) if text is not None]
             settings = next((option for option in options if not self._faults(option, task, source)), settings)
@@ -136,19 +143,19 @@ class Roles:
     def _faults(self, settings: Settings, task: Task, source: Source) -> bool:
         """Whether a call that this input reaches gets what is wrong for the task."""
         trace = self.study.trace(settings, whole=True)
-        for seen, possible in product(trace.of("session", "setter"), self.study.survey.of("session", "setter")):
-            reached = {
-                name for name, value in possible.values.items() if seen.at == possible.at and source in value.sources
-            }
+        job, index = task
+        listed = (shape_of(trace).get(job) or [])[index : index + 1]
+        masters = [f"grpc://{address}" for address in (self._cluster[job][index], *listed)]
+        for seen in trace.of("session", "setter"):
+            reached = {name for name, value in seen.values.items() if source in value.sources}
             device = re.search(r"task:(\d+)", str(seen["worker_device"].data))
-            address = f"grpc://{self._cluster[task[0]][task[1]]}"
             if (
                 ("is_chief" in reached and truth(seen["is_chief"]) == (task != self.layout.chief))
-                or ("worker_device" in reached and device and int(device[1]) != task[1])
-                or ("master" in reached and not self.starts_server and seen["master"].data != address)
+                or ("worker_device" in reached and device and int(device[1]) != index)
+                or ("master" in reached and not self.starts_server and seen["master"].data not in masters)
             ):
                 return True
-        return False
+        return any(source in sources for sources in trace.errors)
 
     def _replica_counts(self) -> Settings:
         """Fills in an input that repeats the number of workers, unless its default was meant to differ from it."""
@@ -190,7 +197,8 @@ class Roles:
         return found
 
     def _meaning(self, source: Source, texts: Mapping[Task, str | None]) -> Meaning:
-        if source not in self._jobs and all(text in (str(index), None) for (_, index), text in texts.items()):
+        given = {task: text for task, text in texts.items() if text is not None or source in self._jobs}
+        if all(text == str(index) for (_, index), text in given.items()):
             return "index"
         by_job = {(job, text) for (job, _), text in texts.items()}
         per_job = len(by_job) == len(dict(by_job)) and source not in self._hints

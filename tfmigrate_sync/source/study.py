@@ -28,6 +28,8 @@ class Study:
         self.command_line = CommandLine(arguments, self.survey.inputs)
         self.places = self.survey.of("server", "config")
         self.cluster_sources = self.behind(self.survey.of("server", "config", "setter"), "cluster")
+        if not self.places:
+            self.cluster_sources = self.behind(self.survey.of("setter", "spec"), "cluster")
         self.guards = self.in_order({source for place in self.places for source in place.guards})
         self.job_sources = self.behind(self.places, "job")
         self.job_sources += [
@@ -53,7 +55,7 @@ class Study:
     def in_order(self, sources: Collection[Source]) -> list[Source]:
         return [source for source in self.survey.inputs if source in sources]
 
-    def mentions(self, source: Source, *constants: str) -> bool:
+    def mentions(self, source: Source, *constants: str | int) -> bool:
         return any(constant in self.survey.mentions[source] for constant in constants)
 
     def _job_names(self) -> list[str]:

@@ -153,7 +153,7 @@ class Expressions:
         return bounds if bounds.known else Value(Opaque("slice"), bounds.sources)
 
     def _List(self, node: ast.List | ast.Set) -> Value:
-        return Value(self._spread(node.elts), at=self.location(node))
+        return Value(self.state.new_list(self._spread(node.elts)), at=self.location(node))
 
     _Set = _List
 
@@ -233,7 +233,7 @@ class Expressions:
 
     def _comprehend(self, clauses: list[ast.comprehension], element: ast.expr) -> list[Value]:
         inner = type(self)(self.state, Scope(self.scope.module, self.scope))
-        results: list[Value] = []
+        results = self.state.new_list([])
 
         def follow(steps: list[ast.comprehension | ast.expr]) -> None:
             match steps:

@@ -1,6 +1,8 @@
 """Flags, argparse and optparse, `sys.argv` and the environment."""
 
 import os
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -23,7 +25,7 @@ from tfmigrate_sync.source.flow.values import (
     wrap,
 )
 
-_FLAG_PARSERS = {
+_FLAG_PARSERS: dict[str, Callable[[str], object]] = {
     "integer": int,
     "float": float,
     "boolean": lambda text: text.lower() in ("true", "t", "1"),
@@ -87,7 +89,8 @@ class Parser(Thing):
     options: list[_Option] = field(default_factory=list)
     defaults: dict[str, Value] = field(default_factory=dict)
     commands: dict[str, "Parser"] = field(default_factory=dict)
-    command: Value = NONE  # the chosen one
+    chosen: Value = NONE  # of `commands`
+    name: str = ""  # if this is the parser of a command
 
     @classmethod
     def create(cls, is_optparse: bool, call: Call) -> Value:
@@ -111,7 +114,7 @@ class Parser(Thing):
         if setting("nargs").data not in (None, "?"):
             arity = "many"
         numeric = convert.data is state.library("int").data
-        source = Source("flag" if spellings else "positional", name, spellings, arity, numeric, state.at)
+        source = Source("flag" if spellings else "positional", name, spellings, arity, numeric, state.at, self.name)
 
         text = _read(state, source)
         state.mention(text, setting("choices").data if isinstance(setting("choices").data, list | tuple) else [])
@@ -138,12 +141,14 @@ class Parser(Thing):
     def method_add_subparsers(self, call: Call) -> Value:
         name = str(plain_or_none(call.argument(None, "dest")) or "command")
         self.method_add_argument(Call(call.state, [Value(name)]))
-        self.command = self.options[-1].text
+        self.chosen = self.options[-1].text
         return Value(self)
 
     def method_add_parser(self, call: Call) -> Value:
-        call.state.mention(self.command, call.args[:1])
-        self.commands[str(call.argument(0).data)] = (parser := Parser.create(False, call)).data
+        call.state.mention(self.chosen, call.args[:1])
+        parser = Parser.create(False, call)
+        parser.data.name = str(call.argument(0).data)
+        self.commands[parser.data.name] = parser.data
         return parser
 
     def method_set_defaults(self, call: Call) -> Value:
@@ -175,10 +180,20 @@ class Parser(Thing):
                 chosen = values[name] if option.text.data is None else option.value
                 values[name] = chosen.depending_on(option.text.sources | values[name].sources)
         state.trace.inputs |= {option.source: values[option.source.name] for option in self.options}
-        commands = [p._parsed(state) for name, p in self.commands.items() if self.command.data in (name, UNKNOWN.data)]
+        commands = [p._parsed(state) for name, p in self.commands.items() if self.chosen.data in (name, UNKNOWN.data)]
         for name in {name for command in commands for name in command}:
-            values[name] = merge([command[name] for command in commands if name in command], self.command.sources)
+            values[name] = merge([command[name] for command in commands if name in command], self.chosen.sources)
         return values
+
+
+def getopt(call: Call) -> Value:
+    """Gives the options that take a value. One that takes none, such as -h, is as good as never given."""
+    short, long = plain_or_none(call.argument(1, "shortopts")), plain_or_none(call.argument(2, "longopts"))
+    spellings = [f"-{letter}" for letter in re.findall(r"(\w):", str(short))]
+    spellings += [f"--{name}" for name in re.findall(r"([\w-]+)=", str(long))]
+    sources = [Source("flag", each.lstrip("-"), (each,), defined_at=call.state.at) for each in spellings]
+    texts = {str(source): _read(call.state, source) for source in sources}
+    return wrap(([(spelling, text) for spelling, text in texts.items() if text.data is not None], Argv(1)))
 
 
 @dataclass(frozen=True)
@@ -190,15 +205,16 @@ class Argv(Thing):
     def item(self, state: State, key: Value) -> Value:
         if isinstance(key.data, slice) and (key.data.start or 0) >= 0:
             return Value(Argv(self.start + (key.data.start or 0)))
-        if not isinstance(key.data, int) or key.data < 0 or self.start + key.data == 0:
+        if not isinstance(key.data, int) or self.start == key.data == 0:
             return unknown(key)
-        text = _read(state, Source("argv", str(self.start + key.data), defined_at=state.at))
+        position = key.data if key.data < 0 else self.start + key.data
+        text = _read(state, Source("argv", str(position), defined_at=state.at))
         return state.fail("IndexError", text) if text.data is None else text
 
     def contents(self, state: State) -> Value:
         """The words that are no flags."""
         given = [int(source.name) for source in state.settings if source.channel == "argv"]
-        if not given or any(source.channel == "argv" for source in state.unknown_inputs or ()):
+        if min(given, default=0) <= 0 or any(source.channel == "argv" for source in state.unknown_inputs or ()):
             return UNKNOWN
         words = range(max(given) + 1 - self.start)
         return Value([self.item(state, Value(position)) for position in words])

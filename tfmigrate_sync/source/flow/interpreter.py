@@ -11,7 +11,7 @@ from tfmigrate_sync.source.command_line import Source
 from tfmigrate_sync.source.flow import sinks, standard
 from tfmigrate_sync.source.flow.access import invoke
 from tfmigrate_sync.source.flow.expressions import Scope
-from tfmigrate_sync.source.flow.inputs import Argv, Environment, Flags, Parser
+from tfmigrate_sync.source.flow.inputs import Argv, Environment, Flags, Parser, getopt
 from tfmigrate_sync.source.flow.objects import Record
 from tfmigrate_sync.source.flow.state import Exit, Jump, State, Stop
 from tfmigrate_sync.source.flow.statements import Block
@@ -60,6 +60,7 @@ class _World:
             "importlib.import_module": Value(Native(self.import_module)),
             "argparse.ArgumentParser": Value(Native(partial(Parser.create, False))),
             "optparse.OptionParser": Value(Native(partial(Parser.create, True))),
+            **dict.fromkeys(["getopt.getopt", "getopt.gnu_getopt"], Value(Native(getopt))),
             "optparse.OptionGroup": Value(Native(lambda call: call.argument(0))),
         }
 

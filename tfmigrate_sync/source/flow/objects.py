@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tfmigrate_sync.source.flow.state import State
-from tfmigrate_sync.source.flow.values import UNKNOWN, Call, Native, Thing, Value
+from tfmigrate_sync.source.flow.values import UNKNOWN, Call, Native, Thing, Value, items_of
 
 
 @dataclass(eq=False)
@@ -30,6 +30,16 @@ class NamedTuple(Record):
 
 class Callee(Thing):
     """A function, which becomes a method when it is read from an object."""
+
+
+@dataclass(frozen=True)
+class ContextManager(Callee):
+    """What `contextlib.contextmanager` makes. Its result is entered already."""
+
+    generator: Thing
+
+    def call(self, call: Call) -> Value:
+        return (items_of(self.generator.call(call)) or [call.unknown_result()])[0]
 
 
 @dataclass(frozen=True)

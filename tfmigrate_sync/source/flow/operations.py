@@ -54,7 +54,8 @@ def compute(state: State, function: Callable[..., Any], *args: Value, **keywords
 def binary(state: State, function: Callable[..., Any], left: Value, right: Value) -> Value:
     one, other, sources = left.data, right.data, left.sources | right.sources
     if function is operator.add and isinstance(one, list | tuple) and type(other) is type(one):
-        return Value(one + other, sources, left.at) if len(one) + len(other) < MAX_LENGTH else unknown(left, right)
+        fits = len(one) + len(other) < MAX_LENGTH
+        return Value(function(one, other), sources, left.at) if fits else unknown(left, right)
     if function is operator.mul:
         for sequence, times in (one, other), (other, one):
             if isinstance(sequence, str | bytes | list | tuple) and isinstance(times, int):
@@ -131,20 +132,22 @@ def set_item(state: State, owner: Value, key: Value, value: Value) -> None:
     if isinstance(data, Thing):
         data.set_item(state, key, value)
     elif isinstance(data, dict | list):
-        state.will_change(data)
         try:
+            state.will_change(data, plain(key) if isinstance(data, dict) else None)
             data[plain(key)] = value.depending_on(key.sources)
         except (NotPlain, LookupError, TypeError, ValueError):
-            _forget(data, key, value)
+            _forget(state, data, key, value)
 
 
-def _forget(container: Any, *reasons: Value) -> None:
+def _forget(state: State, container: Any, *reasons: Value) -> None:
     """After a change that could not be followed."""
-    sources = sources_in(Value(container), *reasons)
+    anything = unknown(Value(container), *reasons)
     if isinstance(container, list):
-        container[:] = [Value(MORE, sources)]
+        state.will_change(container)
+        container[:] = [Value(MORE, anything.sources)]
     else:
-        container.update({key: unknown(Value(None, sources)) for key in container})
+        for key in container:
+            state.store(container, key, anything)
 
 
 def method(state: State, owner: Value, name: str) -> Value:
@@ -185,27 +188,43 @@ def _container_method(owner: Value, name: str, call: Call) -> Value:
             return compute(state, getattr(type(data), name), owner, *call.args)
     if isinstance(data, tuple):
         return unknown(owner)
-    state.will_change(data)
     try:
-        match name:
-            case "append":
-                data.append(first)
-            case "extend":
-                added = items_of(contents(state, first))
-                data.extend([Value(MORE, sources_in(first))] if added is None or len(data) > MAX_LENGTH else added)
-            case "update" if not call.args or isinstance(first.data, dict):
-                data.update(first.data or {}, **call.keywords)
-            case "insert":
-                data.insert(plain(first), call.argument(1))
-            case "pop" if items_of(owner) is not None:
-                return data.pop(*map(plain, call.args[:1]), *call.args[1:]).depending_on(owner.sources)
-            case "remove":
-                del data[plain(owner).index(plain(first))]
-            case "sort" if not call.keywords:
-                data.sort(key=plain)
-            case _:
-                raise NotPlain
+        change = _change_dict if isinstance(data, dict) else _change_list
+        return change(data, name, call).depending_on(owner.sources)
     except (NotPlain, LookupError, TypeError, ValueError):
-        _forget(data, call.unknown_result())
+        _forget(state, data, call.unknown_result())
         return unknown(owner)
+
+
+def _change_dict(data: dict[Any, Value], name: str, call: Call) -> Value:
+    first = call.argument(0, default={})
+    if name == "pop":
+        call.state.will_change(data, plain(first))
+        return data.pop(plain(first), *call.args[1:])
+    if name != "update" or not isinstance(first.data, dict):
+        raise NotPlain
+    for key, value in (first.data | call.keywords).items():
+        call.state.store(data, key, value.depending_on(first.sources))
+    return NONE
+
+
+def _change_list(data: list[Value], name: str, call: Call) -> Value:
+    first = call.argument(0)
+    call.state.will_change(data)
+    match name:
+        case "append":
+            data.append(first)
+        case "extend":
+            added = items_of(contents(call.state, first))
+            data += [Value(MORE, sources_in(first))] if added is None or len(data) > MAX_LENGTH else added
+        case "insert":
+            data.insert(plain(first), call.argument(1))
+        case "pop" if items_of(Value(data)) is not None:
+            return data.pop(*map(plain, call.args))
+        case "remove":
+            del data[plain(Value(data)).index(plain(first))]
+        case "sort" if not call.keywords:
+            data.sort(key=plain)
+        case _:
+            raise NotPlain
     return NONE

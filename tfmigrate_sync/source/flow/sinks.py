@@ -56,15 +56,20 @@ def _server(call: Call) -> Value:
         job = Value(next(iter(jobs.data)), job.sources)
     call.state.see("server", cluster=jobs, job=job, index=Value(0, index.sources) if index.data is None else index)
     task = Record({"job_name": job, "task_index": index})
-    return Value(Record({"join": Value(Native(end_process)), "server_def": Value(task)}))
+    return Value(Record({"join": Value(Native(_join)), "server_def": Value(task)}))
+
+
+def _join(call: Call) -> Value:
+    call.state.see("join")
+    return end_process(call)
 
 
 def _device_setter(call: Call) -> Value:
-    cluster, worker, ps = call.argument(4, "cluster"), call.argument(2, "worker_device"), call.argument(1, "ps_device")
+    cluster, worker = call.argument(4, "cluster"), call.argument(2, "worker_device")
     if cluster.data is None:  # then only the number of parameter servers is told
         hosts = binary(call.state, operator.mul, Value([UNKNOWN]), call.argument(0, "ps_tasks", default=0))
         cluster = Value({"ps": hosts, "worker": UNKNOWN})
-    call.state.see("setter", cluster=_jobs(cluster), worker_device=worker, ps_device=ps)
+    call.state.see("setter", cluster=_jobs(cluster), worker_device=worker)
     return unknown()
 
 

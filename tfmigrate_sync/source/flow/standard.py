@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,10 +15,11 @@ from typing import Any
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.source.flow.access import attribute, invoke
 from tfmigrate_sync.source.flow.expressions import dict_from_pairs
-from tfmigrate_sync.source.flow.objects import Descriptor, NamedTuple, Record
+from tfmigrate_sync.source.flow.objects import ContextManager, Descriptor, NamedTuple, Record
 from tfmigrate_sync.source.flow.operations import compute, contents
 from tfmigrate_sync.source.flow.state import Exit, State
 from tfmigrate_sync.source.flow.values import (
+    MAX_LENGTH,
     NONE,
     UNKNOWN,
     Call,
@@ -70,10 +72,10 @@ def _open(call: Call) -> Value:
     name, mode = call.argument(0, "file"), call.argument(1, "mode", default="r")
     if not isinstance(name.data, str) or mode.data not in ("r", "rt", "rb", "rU"):
         return call.unknown_result()
-    try:
-        return Value(_File(read_text(Path(name.data))), name.sources)
-    except (Refusal, ValueError):
-        return call.unknown_result()
+    with suppress(OSError, Refusal, ValueError):
+        if os.path.getsize(name.data) < MAX_LENGTH:
+            return Value(_File(read_text(Path(name.data))), name.sources)
+    return call.unknown_result()
 
 
 def _json_loads(call: Call) -> Value:
@@ -166,9 +168,9 @@ def _thread(call: Call) -> Value:
     return Value(Record({"start": Value(Native(start))}))
 
 
-def _descriptor(kind: str, call: Call) -> Value:
+def _decorator(make: Callable[[Thing], Thing], call: Call) -> Value:
     function = call.argument(0).data
-    return Value(Descriptor(kind, function)) if isinstance(function, Thing) else UNKNOWN
+    return Value(make(function)) if isinstance(function, Thing) else UNKNOWN
 
 
 def end_process(call: Call) -> Value:
@@ -183,7 +185,11 @@ def _computed(function: Callable[..., Any], call: Call) -> Value:
 
 
 _REARRANGERS: dict[str, Callable[..., Any]] = {
-    **{"len": len, "list": list, "tuple": tuple, "set": list, "reversed": lambda items: items[::-1]},
+    "len": len,
+    "list": list,
+    "set": list,
+    "tuple": tuple,
+    "reversed": lambda items: items[::-1],
     "enumerate": lambda items, start=0: list(enumerate(items, start)),
     "zip": lambda *lists: list(zip(*lists, strict=False)),
 }
@@ -191,7 +197,7 @@ _REARRANGERS: dict[str, Callable[..., Any]] = {
 MODELS: dict[str, Model] = {
     **{name: partial(_computed, function) for name, function in _PURE.items()},
     **{name: partial(_over_items, function) for name, function in _REARRANGERS.items()},
-    **{name: partial(_descriptor, name) for name in ("classmethod", "property", "staticmethod")},
+    **{name: partial(_decorator, partial(Descriptor, name)) for name in ("classmethod", "property", "staticmethod")},
     **dict.fromkeys(["exit", "quit", "sys.exit", "os._exit", "signal.pause"], end_process),
     **dict.fromkeys(["open", "io.open", "codecs.open"], _open),
     **dict.fromkeys(["dict", "collections.OrderedDict"], _dict),
@@ -201,6 +207,7 @@ MODELS: dict[str, Model] = {
     **dict.fromkeys(["copy.copy", "copy.deepcopy"], lambda call: call.argument(0)),
     **{"map": _map, "filter": _filter, "getattr": _getattr, "setattr": _setattr, "isinstance": _isinstance},
     **{"collections.namedtuple": _namedtuple, "functools.partial": _partial},
+    "contextlib.contextmanager": partial(_decorator, ContextManager),
     "json.dumps": lambda call: Value(_Json(call.argument(0))),
     "vars": lambda call: attribute(call.state, call.argument(0), "__dict__"),
 }

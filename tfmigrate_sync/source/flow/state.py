@@ -9,10 +9,29 @@ from tfmigrate_sync.source.command_line import Source
 from tfmigrate_sync.source.flow.trace import Kind, Sighting, Trace
 from tfmigrate_sync.source.flow.values import MORE, NONE, Sources, Value, merge, sources_in, unknown
 
-Container = list[Value] | dict[Any, Value]
-Snapshots = dict[int, tuple[Container, Container]]  # by id: a container, and a copy of it at some moment
 
-MAX_STEPS = 400_000
+@dataclass(frozen=True, eq=False)
+class _Cell:
+    """Something that a branch may change: one key of a dict, or the whole of a list."""
+
+    container: Any
+    key: Any = None
+
+    def read(self) -> Any:
+        return self.container.get(self.key) if isinstance(self.container, dict) else list(self.container)
+
+    def write(self, content: Any) -> None:
+        if isinstance(self.container, list):
+            self.container[:] = content
+        elif content is None:
+            self.container.pop(self.key, None)
+        else:
+            self.container[self.key] = content
+
+
+Snapshots = dict[tuple[int, Any], tuple[_Cell, Any]]  # cells, by their identity, with their content at some moment
+
+MAX_STEPS = 200_000
 
 
 class Stop(Exception):
@@ -51,7 +70,8 @@ class State:
     steps: int = 0
     guards: list[Sources] = field(default_factory=list)  # one for each undecided branch that is being followed
     handled: list[set[str]] = field(default_factory=list)  # the exceptions that each enclosing `try` catches
-    _before: list[Snapshots] = field(default_factory=list)
+    _branches: list[tuple[int, Snapshots]] = field(default_factory=list)  # its first step, and what it overwrote
+    _made: dict[int, tuple[list[Value], int]] = field(default_factory=dict)  # lists by id, with the step that made each
 
     def step(self) -> None:
         self.steps += 1
@@ -75,24 +95,31 @@ class State:
         if any(catches(names, error) for names in self.handled):
             raise Raised(error)
         if not self.guards:
-            self.trace.errors.append(self.at)
+            self.trace.errors.append(sources_in(*reasons))
         return unknown(*reasons)
 
     def store(self, container: dict[Any, Value], key: Any, value: Value) -> None:
-        self.will_change(container)
+        self.will_change(container, key)
         container[key] = value
 
-    def will_change(self, container: Container) -> None:
-        if self._before and id(container) not in self._before[-1]:
-            self._before[-1][id(container)] = container, container.copy()
+    def new_list(self, items: list[Value]) -> list[Value]:
+        """Notes a list's birth. One that is made inside a branch has no other version to be merged with."""
+        self._made[id(items)] = items, self.steps
+        return items
+
+    def will_change(self, container: list[Value] | dict[Any, Value], key: Any = None) -> None:
+        for start, before in self._branches[-1:]:
+            if self._made.get(id(container), (None, 0))[1] <= start and (id(container), key) not in before:
+                cell = _Cell(container, key)
+                before[id(container), key] = cell, cell.read()
 
     def once(self, action: Callable[[], None]) -> None:
         """Does something whose effects every later branch shares, such as importing a module."""
-        before, self._before = self._before, []
+        branches, self._branches = self._branches, []
         try:
             action()
         finally:
-            self._before = before
+            self._branches = branches
 
     def either(self, deciders: Sources, branches: Iterable[Callable[[], Value | None]]) -> Value:
         """Follows each branch from the same start, then merges what they did and returned."""
@@ -100,7 +127,7 @@ class State:
         results: list[Value] = []
         jumps: list[Jump] = []
         for branch in branches:
-            self._before.append({})
+            self._branches.append((self.steps, {}))
             self.guards.append(deciders)
             jump = None
             try:
@@ -109,15 +136,15 @@ class State:
                 jumps.append(jump := taken)
             finally:
                 self.guards.pop()
-                before = self._before.pop()
+                _, before = self._branches.pop()
             if not isinstance(jump, Exit):
-                endings.append({key: (container, container.copy()) for key, (container, _) in before.items()})
-            for container, original in before.values():
-                _refill(container, original)
-        for key, (container, _) in {key: pair for ending in endings for key, pair in ending.items()}.items():
-            versions = [ending[key][1] if key in ending else container for ending in endings]
-            self.will_change(container)
-            _refill(container, _merged(versions, deciders))
+                endings.append({identity: (cell, cell.read()) for identity, (cell, _) in before.items()})
+            for cell, original in before.values():
+                cell.write(original)
+        for identity, (cell, _) in {identity: pair for ending in endings for identity, pair in ending.items()}.items():
+            versions = [ending[identity][1] if identity in ending else cell.read() for ending in endings]
+            self.will_change(cell.container, cell.key)
+            cell.write(_merged(versions, deciders))
         if jumps and not results:
             raise min(jumps, key=lambda jump: [Continue, Break, Return, Raised, Exit].index(type(jump)))
         return merge(results or [NONE], deciders)
@@ -127,20 +154,9 @@ def catches(names: set[str], error: str) -> bool:
     return not names.isdisjoint({error, "Exception", "BaseException"})
 
 
-def _refill(container: Any, contents: Container) -> None:
-    container.clear()
-    (container.update if isinstance(container, dict) else container.extend)(contents)
-
-
-def _merged(versions: list[Any], deciders: Sources) -> Container:
-    if isinstance(versions[0], dict):
-        merged: dict[Any, Value] = {}
-        for version in versions:
-            for key, value in version.items():
-                earlier = merged.setdefault(key, value)
-                if earlier is not value:
-                    merged[key] = merge([earlier, value], deciders)
-        return merged
+def _merged(versions: list[Any], deciders: Sources) -> Value | list[Value] | None:
+    if not isinstance(versions[0], list):
+        return merge(defined, deciders) if (defined := list(filter(None, versions))) else None
     if len({len(version) for version in versions}) == 1:
         return [merge(items, deciders) for items in zip(*versions, strict=True)]
     return [Value(MORE, deciders | sources_in(*map(Value, versions)))]

@@ -7,7 +7,7 @@ from functools import partial
 
 from tfmigrate_sync.source.flow.access import attribute, invoke
 from tfmigrate_sync.source.flow.expressions import LOOP_STEPS, Expressions, Scope
-from tfmigrate_sync.source.flow.objects import Callee, Class, Record
+from tfmigrate_sync.source.flow.objects import Callee, Class, Instance, Record
 from tfmigrate_sync.source.flow.operations import compare
 from tfmigrate_sync.source.flow.state import Break, Continue, Exit, Raised, Return, State, catches
 from tfmigrate_sync.source.flow.values import (
@@ -16,6 +16,7 @@ from tfmigrate_sync.source.flow.values import (
     Call,
     Value,
     merge,
+    options_of,
     sources_in,
     truth,
     unknown,
@@ -32,6 +33,7 @@ class Block(Expressions):
     def __init__(self, state: State, scope: Scope) -> None:
         super().__init__(state, scope)
         self.returned: list[Value] = []
+        self.yielded = state.new_list([])  # a generator is run to its end at once, and stands for this list
         self._outer_guards = len(state.guards)
         self._closure = scope  # what functions that are defined here can see
 
@@ -114,19 +116,19 @@ class Block(Expressions):
         self.returned.append(self.evaluate(node.value).depending_on(deciders))
         raise Return
 
-    def _Yield(self, node: ast.Yield | ast.YieldFrom) -> Value:
-        # A generator's body runs only when it is iterated, and none is followed that far.
-        self.returned.append(unknown(*self.scope.variables.values()))
-        raise Return
-
-    _YieldFrom = _Yield
+    def _Yield(self, node: ast.Yield) -> Value:
+        value = self.evaluate(node.value)
+        self.state.will_change(self.yielded)
+        self.yielded.append(value)
+        return UNKNOWN
 
     def _Raise(self, node: ast.Raise) -> None:
         raised = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
         name = dotted_name(raised).rpartition(".")[2] if raised else "Exception"
+        if name != "SystemExit":
+            self.state.fail(name)
         if self.state.guards or name == "SystemExit":
             raise Exit
-        self.state.fail(name)
 
     def _Try(self, node: ast.Try) -> None:
         caught = [_caught(handler) for handler in node.handlers]
@@ -148,6 +150,8 @@ class Block(Expressions):
     def _With(self, node: ast.With) -> None:
         for item in node.items:
             value = self.evaluate(item.context_expr)
+            if any(isinstance(option.data, Instance) for option in options_of(value)):
+                value = invoke(attribute(self.state, value, "__enter__"), Call(self.state, []))
             if item.optional_vars:
                 self.assign(item.optional_vars, value)
         self.execute(node.body)
@@ -223,11 +227,13 @@ class Function(Callee):
         except Return:
             pass
         except Exit:
+            if block.yielded:
+                return unknown(Value(block.yielded))
             if not block.returned:
                 raise
         finally:
             self._running -= 1
-        return merge(block.returned or [NONE], frozenset())
+        return Value(block.yielded) if block.yielded else merge(block.returned or [NONE], frozenset())
 
     def _parameters(self, call: Call) -> dict[str, Value]:
         parameters = self.node.args

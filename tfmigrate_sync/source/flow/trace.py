@@ -9,7 +9,7 @@ from tfmigrate_sync.source.command_line import Source
 from tfmigrate_sync.source.flow.values import UNKNOWN, Sources, Value
 
 # "server" and "config" (a TF_CONFIG or resolver that the script makes) have a cluster, a job and an index.
-Kind = Literal["server", "config", "spec", "setter", "session", "replicas", "strategy"]
+Kind = Literal["server", "config", "join", "spec", "setter", "session", "replicas", "strategy"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Trace:
     inputs: dict[Source, Value] = field(default_factory=dict)  # in order, each with the value that the script gets
     # The constants that values made from each input were compared with, or indexed by.
     mentions: defaultdict[Source, dict[str | int, None]] = field(default_factory=lambda: defaultdict(dict))
-    errors: list[Location] = field(default_factory=list)  # where the real script would have stopped
+    errors: list[Sources] = field(default_factory=list)  # the inputs behind each exception that nothing catches
     exhausted: bool = False  # the pass gave up before the program's end
 
     def of(self, *kinds: Kind) -> list[Sighting]:

@@ -12,8 +12,7 @@ if TYPE_CHECKING:
 
 Sources = frozenset[Source]
 ATOMS = (str, bytes, int, float, type(None), range, slice)
-MAX_LENGTH = 20_000  # of text and of lists; anything longer is no part of a cluster's set-up
-MAX_NESTING = 6  # containers may hold themselves
+MAX_LENGTH = 8000  # of text and of lists; anything longer is no part of a cluster's set-up
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -102,15 +101,16 @@ def unknown(*reasons: Value) -> Value:
     return Value(UNKNOWN.data, sources_in(*reasons))
 
 
-def sources_in(*values: Value, depth: int = 0) -> Sources:
+def sources_in(*values: Value) -> Sources:
     """The inputs behind these values and all that they hold."""
-    found: Sources = frozenset()
-    for value in values:
+    found: set[Source] = set()
+    pending, seen = list(values), set()  # a container may be held many times, even by itself
+    for value in pending:
         found |= value.sources
-        if depth < MAX_NESTING and isinstance(value.data, list | tuple | dict):
-            parts = value.data.values() if isinstance(value.data, dict) else value.data
-            found |= sources_in(*parts, depth=depth + 1)
-    return found
+        if isinstance(value.data, list | tuple | dict) and id(value.data) not in seen:
+            seen.add(id(value.data))
+            pending += value.data.values() if isinstance(value.data, dict) else value.data
+    return frozenset(found)
 
 
 def wrap(data: Any) -> Value:
@@ -126,16 +126,17 @@ def wrap(data: Any) -> Value:
     return Value(data) if isinstance(data, (*ATOMS, Thing)) else UNKNOWN
 
 
-def plain(value: Value, depth: int = 0) -> Any:
-    """A Value as Python data. Raises NotPlain."""
+def plain(value: Value, room: int = MAX_LENGTH) -> Any:
+    """A Value as Python data. Raises NotPlain, also if it has more than about `room` items in all."""
     data = value.data
     if isinstance(data, ATOMS):
         return data
-    if isinstance(data, Thing) or depth > MAX_NESTING:
+    if isinstance(data, Thing) or len(data) > room:
         raise NotPlain
+    share = room // max(len(data), 2)
     if isinstance(data, dict):
-        return {key: plain(item, depth + 1) for key, item in data.items()}
-    return type(data)(plain(item, depth + 1) for item in data)
+        return {key: plain(item, share) for key, item in data.items()}
+    return type(data)(plain(item, share) for item in data)
 
 
 def plain_or_none(value: Value) -> Any:

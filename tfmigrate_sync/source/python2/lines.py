@@ -1,6 +1,7 @@
 """Puts every statement back on its own line after fissix has added, removed or shortened some."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from fissix.fixer_util import syms
 from fissix.pgen2 import token
@@ -11,37 +12,48 @@ class NoRoom(Exception):
     """The rewritten code needs more lines than the original had before the line given."""
 
 
-def statement_starts(tree: Node) -> dict[int, int]:
-    """The first line of each statement, by the line where its closing NEWLINE token was parsed."""
-    return {end.lineno: start for start, end in _statements(tree)}
+class Start(NamedTuple):
+    line: int
+    prefix: str  # the comments and blank lines before the statement
 
 
-def restore(tree: Node, starts: dict[int, int]) -> None:
+def statement_starts(tree: Node) -> dict[int, Start]:
+    """How each statement starts, by the line where its closing NEWLINE token was parsed."""
+    return {end.lineno: Start(line, first.prefix) for line, first, end in _statements(tree)}
+
+
+def restore(tree: Node, starts: dict[int, Start]) -> None:
     for leaf in list(tree.leaves()):
         if leaf.type == token.NEWLINE and not leaf.lineno:
             _share_a_line(leaf)
+    for _, first, end in list(_statements(tree)):
+        if end.lineno in starts and "#" in starts[end.lineno].prefix and "#" not in first.prefix:
+            first.prefix = starts[end.lineno].prefix
     previous = None
     padding = 0
-    for start, end in list(_statements(tree)):
-        missing = starts.get(end.lineno, start + padding) - (start + padding)
+    for line, _, end in list(_statements(tree)):
+        missing = starts[end.lineno].line - (line + padding) if end.lineno in starts else 0
         if missing < 0:
-            raise NoRoom(starts[end.lineno])
+            raise NoRoom(starts[end.lineno].line)
         if previous:
             previous.value += "\n" * missing
-            padding += missing
+        else:
+            tree.prefix += "\n" * missing
+        padding += missing
         previous = end
 
 
-def _statements(tree: Node) -> Iterator[tuple[int, Leaf]]:
-    """The line on which each logical line now starts, and the token that ends it."""
-    line, start = 1, 0
+def _statements(tree: Node) -> Iterator[tuple[int, Leaf, Leaf]]:
+    """For each logical line: the line on which it now starts, its first token and the one that ends it."""
+    line = 1
+    start: tuple[int, Leaf] | None = None
     for leaf in tree.leaves():
         line += leaf.prefix.count("\n")
         if leaf.type not in (token.INDENT, token.DEDENT):
-            start = start or line
-        if leaf.type == token.NEWLINE:
-            yield start, leaf
-            start = 0
+            start = start or (line, leaf)
+        if start and leaf.type == token.NEWLINE:
+            yield *start, leaf
+            start = None
         line += leaf.value.count("\n")
 
 

@@ -12,6 +12,7 @@ class Task:
     cluster: Mapping[str, Sequence[str]]  # job -> the addresses really in use, whatever the script says
     mnist: Path | None = None
     max_steps: int | None = None
+    ps_job: str = "ps"  # the script's name for the job that only serves
 
     @property
     def name(self) -> str:

@@ -51,7 +51,7 @@ def for_tasks(plan: "Plan", cluster: dict[str, list[str]], interactive: bool, ve
     mnist = plan.job.mnist.absolute() if plan.job.mnist else None
     return tuple(
         TaskOrder(
-            Task(task.job, task.index, cluster, mnist, plan.job.max_steps),
+            Task(task.job, task.index, cluster, mnist, plan.job.max_steps, plan.ps_job),
             task.program,
             task.arguments,
             environment.for_task(os.environ, gpus[task.job, task.index], cores, interactive, verbose)

@@ -2,7 +2,7 @@
 
 A training run computes its gradients in the script's own session (`stages`) and sends them to the hub (`member`), a
 thread of the first parameter server. The hub decides when to go on (`rounds`), applies the update and answers with the
-new weights (`hub`). The messages travel through queues of TensorFlow's own server (`channel`).
+new weights (`hub`). Messages travel through a local socket (`sockets`), or else through TensorFlow's server (`queues`).
 """
 
 from tfmigrate_compat.sync.effects import is_training

@@ -8,19 +8,17 @@ from contextlib import suppress
 from typing import Any
 
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 
-from tfmigrate_compat.sync import hub
-from tfmigrate_compat.sync.channel import WorkerChannel
+from tfmigrate_compat.sync import hub, queues, sockets
+from tfmigrate_compat.sync.messages import Link, Mailbox
 from tfmigrate_compat.sync.patching import patch
 from tfmigrate_compat.task import Task
-
-tf1 = tf.compat.v1
 
 Place = tuple[str, int]  # a job and an index
 
 _SCHEME = "grpc://"
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-_NEVER_TRAINING = ("ps", "evaluator")
 
 
 def device_of(place: Place) -> str:
@@ -32,11 +30,13 @@ class Cluster:
         self.task = task
         self.here: Place = (task.job, task.index)
         self._addresses = {(job, i): address for job, held in task.cluster.items() for i, address in enumerate(held)}
-        self._places = sorted(
-            self._addresses, key=lambda p: (p[0] in _NEVER_TRAINING, p[0] not in ("chief", "master"), p)
+        self.is_ps = task.job == task.ps_job
+        self._workers = sorted(
+            (place for place in self._addresses if place[0] not in (task.ps_job, "evaluator")),
+            key=lambda place: (place[0] not in ("chief", "master"), place),
         )
-        self.rank = self._places.index(self.here)
-        self._hub = ("ps", 0) if ("ps", 0) in self._addresses else self._places[0]
+        self._places = self._workers + sorted(self._addresses.keys() - set(self._workers))
+        self._hub = (task.ps_job, 0) if task.cluster.get(task.ps_job) else self._places[0]
         self._aliases: dict[str, Place] = {}  # the script's own addresses
         self._listening = {self.here}
         self._lock = threading.Lock()
@@ -52,15 +52,26 @@ class Cluster:
                 self._start_server(server, spec, *self.here, config=tolerant(config))
                 self.server = server
                 if self.here == self._hub:
-                    workers = sum(job not in _NEVER_TRAINING for job, _ in self._places)
-                    args = (server.target, device_of(self.here), workers, len(self._places), self.task.max_steps)
-                    threading.Thread(target=hub.serve, args=args, name="tfmigrate hub", daemon=True).start()
+                    self._start_hub(server.target)
         return self.server
 
-    def connect_to_hub(self) -> WorkerChannel:
+    def _start_hub(self, target: bytes) -> None:
+        device, tasks = device_of(self.here), len(self._places)
+        mailbox: Mailbox
+        if sockets.connects(self._addresses.values()):
+            mailbox = sockets.HubSocket(self._addresses[self.here], tasks)
+        else:
+            mailbox = queues.HubQueues(target, device, tasks)
+        args = (mailbox, target, device, len(self._workers), tasks, self.task.max_steps)
+        threading.Thread(target=hub.serve, args=args, name="tfmigrate hub", daemon=True).start()
+
+    def connect_to_hub(self) -> Link:
         self.serve()
+        rank = self._places.index(self.here)
+        if sockets.connects(self._addresses.values()):
+            return sockets.WorkerSocket(self._addresses[self._hub], rank)
         self._await(self._hub)
-        return WorkerChannel(self.target_of(self._hub), device_of(self._hub), self.rank)
+        return queues.WorkerQueues(self.target_of(self._hub), device_of(self._hub), rank)
 
     def await_servers(self, master: Place, device_filters: Iterable[str]) -> None:
         """Waits for the servers that a session will call. Left to itself, gRPC would retry only once a second."""
@@ -111,7 +122,7 @@ class Cluster:
         self._aliases = self._aliases | aliases if in_use else aliases | self._aliases
         return {job: list(self.task.cluster.get(job, ())) for job in jobs}
 
-    def patch_tensorflow(self, end_worker: Callable[[], None]) -> None:
+    def patch_tensorflow(self, end_task: Callable[[], None]) -> None:
         @patch(tf1.train.ClusterSpec, "__init__")
         def use_real_addresses(original: Any, spec: Any, cluster: Any) -> None:
             original(spec, cluster)
@@ -136,11 +147,11 @@ class Cluster:
                 tf1.train.ClusterSpec(server_or_cluster_def)
             vars(server).update(vars(self.serve(config)))
 
-        # The real one cannot be interrupted, and in a worker it would keep the job going for ever.
+        # The real one cannot be interrupted, and a task that is in it has done its part.
         @patch(tf1.train.Server, "join")
         def join(_: Any, server: Any) -> None:
-            if self.task.job != "ps" and threading.current_thread() is threading.main_thread():
-                end_worker()
+            if threading.current_thread() is threading.main_thread():
+                end_task()
             threading.Event().wait()
 
 

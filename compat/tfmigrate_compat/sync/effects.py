@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 from tensorflow.python.client.session import _FetchMapper
 
 from tfmigrate_compat.sync import graphs
-from tfmigrate_compat.sync.graphs import Op, Subgraph
+from tfmigrate_compat.sync.graphs import Element, Op, Subgraph
 from tfmigrate_compat.sync.update import updates_in
-
-tf1 = tf.compat.v1
 
 _QUEUE_WAITS = ("QueueDequeue", "QueueEnqueue")
 
@@ -27,7 +26,7 @@ class Effects:
 
 
 def effects_of(
-    graph: tf.Graph, fetches: Sequence[Op | tf.Tensor], fed: Container[str], is_shared: Callable[[Op], bool]
+    graph: tf.Graph, fetches: Sequence[Element], fed: Container[str], is_shared: Callable[[Op], bool]
 ) -> Effects:
     ops = Subgraph(fetches, fed).ops
     queues = [graphs.origin(op.inputs[0]) for op in ops if op.type.startswith(_QUEUE_WAITS)]
@@ -63,13 +62,15 @@ def _trains(graph: tf.Graph, ops: set[Op]) -> bool:
     # Sparse and hand-written updates are plain assignments, of something that was differentiated or declared.
     declared = graph.get_collection(tf1.GraphKeys.TRAIN_OP)
     return any(trainable.intersection(graphs.variables_written(op)) for op in writers) and (
-        any(graphs.op_of(element) in ops for element in declared if isinstance(element, Op | tf.Tensor))
+        any(graphs.op_of(element) in ops for element in declared if isinstance(element, tf.Operation | tf.Tensor))
         or any(scope.startswith("gradients") for op in ops for scope in op.name.split("/")[:-1])
     )
 
 
-def _polls(fetches: Sequence[Op | tf.Tensor], ops: set[Op], is_shared: Callable[[Op], bool]) -> bool:
+def _polls(fetches: Sequence[Element], ops: set[Op], is_shared: Callable[[Op], bool]) -> bool:
     # A list of names is the answer to whether the model is ready, which is asked while the others still set up.
-    if all(isinstance(fetch, Op) or fetch.dtype == tf.string for fetch in fetches) or not all(map(graphs.is_pure, ops)):
+    if all(isinstance(fetch, tf.Operation) or fetch.dtype == tf.string for fetch in fetches) or not all(
+        map(graphs.is_pure, ops)
+    ):
         return False
     return any(graphs.is_variable(op) and is_shared(op) and not op.get_attr("shape").dim for op in ops)

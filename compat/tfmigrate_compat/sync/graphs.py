@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-Op = tf.Operation
+Op: TypeAlias = tf.Operation
+Element: TypeAlias = Op | tf.Tensor  # what a session can fetch
 
 _VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _PASSING_ON = {"RefSwitch", "RefEnter", "RefIdentity", "Switch", "Enter", "Identity"}
@@ -21,8 +22,8 @@ _ONLY_LOOKING = {
 }
 
 
-def op_of(element: Op | tf.Tensor) -> Op:
-    return element if isinstance(element, Op) else element.op
+def op_of(element: Element) -> Op:
+    return element if isinstance(element, tf.Operation) else element.op
 
 
 def reach(start: Iterable[Op], neighbours: Callable[[Op], Iterable[Op]]) -> set[Op]:
@@ -43,7 +44,7 @@ def in_order(ops: Iterable[Op]) -> list[Op]:
 class Subgraph:
     """The ops that TensorFlow runs for some fetches, when the tensors named in `fed` are fed."""
 
-    def __init__(self, fetches: Iterable[Op | tf.Tensor], fed: Container[str]) -> None:
+    def __init__(self, fetches: Iterable[Element], fed: Container[str]) -> None:
         self._fed = fed
         self.consumers: defaultdict[Op, list[Op]] = defaultdict(list)
         self.followers: defaultdict[Op, list[Op]] = defaultdict(list)  # by data or by control

@@ -8,8 +8,8 @@ import tensorflow as tf
 from tensorflow.python.client.session import BaseSession
 
 from tfmigrate_compat.sync import aggregate
-from tfmigrate_compat.sync.channel import HubChannel, OwnSession, run_directly
-from tfmigrate_compat.sync.messages import Message
+from tfmigrate_compat.sync.direct import OwnSession, run_directly
+from tfmigrate_compat.sync.messages import Mailbox, Message
 from tfmigrate_compat.sync.rounds import Action, Admit, Apply, Budget, GiveTurn, Offer, Release, Rounds
 from tfmigrate_compat.sync.update import Recipe
 
@@ -24,9 +24,11 @@ class Updater:
         tensor = session.graph.get_tensor_by_name
         self._inputs = [tensor(name) for names in (*recipe.gradients, recipe.settings) for name in names]
         self._mirrored = [tensor(name) for name in recipe.mirrored]
-        self._target = session.graph.get_operation_by_name(recipe.target)
+        self._updated = [tensor(name) for name in recipe.updated]
+        self._targets = [session.graph.get_operation_by_name(name) for name in recipe.targets]
 
-    def apply(self, payloads: Sequence[Sequence[np.ndarray]]) -> None:
+    def apply(self, payloads: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+        """Returns what `read` now would."""
         columns = zip(*payloads, strict=False)  # workers may differ in their settings
         totals: list[np.ndarray] = []
         for names in self._recipe.gradients:
@@ -35,7 +37,10 @@ class Updater:
             else:
                 totals.extend(aggregate.sparse(next(columns), next(columns), self._recipe.sums))
         totals.extend(payloads[0][len(totals) :])
-        run_directly(self._session, zip(self._inputs, totals, strict=True), [], [self._target])
+        feeds = list(zip(self._inputs, totals, strict=True))
+        for target in self._targets[:-1]:
+            run_directly(self._session, feeds, [], [target])
+        return run_directly(self._session, feeds, self._updated, self._targets[-1:])
 
     def read(self) -> list[np.ndarray]:
         return run_directly(self._session, [], self._mirrored, [])
@@ -50,10 +55,12 @@ class Hub:
         self._updaters: dict[bytes, Updater] = {}
         self._wanted: dict[int, tuple[str, ...]] = {}  # the updates whose variables each worker mirrors
         self._failure: Message | None = None
+        self._just_updated: dict[str, list[np.ndarray]] = {}
 
     def handle(self, worker: int, message: Message) -> Iterator[Answer]:
         facts, rounds = message.facts, self._rounds
         actions: list[Action] = []
+        self._just_updated = {}
         match message.kind:
             case "define":
                 [(update, [graph])] = message.arrays.items()
@@ -63,9 +70,11 @@ class Hub:
             case "book":
                 if facts["spent"]:
                     self._budget.spend()
-                yield [worker], Message("booking", {"granted": self._budget.book(worker)})
-            case "ask":
-                yield [worker], self._status(worker)
+                yield [worker], Message("status", {"granted": self._budget.book(worker)})
+            case "set up":
+                yield [worker], Message("status", {"granted": rounds.may_set_up(worker)})
+            case "await model":
+                yield [worker], Message("status", {"hopeless": rounds.await_model(worker)})
             case "join":
                 actions = rounds.join(worker, facts["replicas"])
             case "offer":
@@ -76,7 +85,7 @@ class Hub:
             case "blocked":
                 self._budget.cancel(worker)
                 actions = rounds.report_blocked(worker)
-                yield [worker], self._status(worker)
+                yield [worker], Message("status", {"closing": self._budget.closing})
             case "back":
                 actions = rounds.come_back(worker)
             case "close":
@@ -96,7 +105,8 @@ class Hub:
                 yield [worker], Message("turn")
             case Apply(update, gradients):
                 try:
-                    self._updater(gradients[0][0], update).apply([payload for _, payload in gradients])
+                    updater = self._updater(gradients[0][0], update)
+                    self._just_updated = {update: updater.apply([payload for _, payload in gradients])}
                 except tf.errors.OpError as error:
                     self._failure = _failure(error)
             case Release(workers):
@@ -105,17 +115,9 @@ class Hub:
                     yield alike, self._failure or self._values(alike[0], wanted)
                 self._failure = None
 
-    def _status(self, worker: int) -> Message:
-        facts = {
-            "may set up": self._rounds.may_set_up(worker),
-            "chief finished": self._rounds.has_finished(0),
-            "stop": self._budget.closing,
-        }
-        return Message("status", facts)
-
     def _values(self, worker: int, updates: Sequence[str]) -> Message:
         try:
-            values = {update: self._updater(worker, update).read() for update in updates}
+            values = {key: self._just_updated.get(key) or self._updater(worker, key).read() for key in updates}
         except tf.errors.OpError as error:
             return _failure(error)
         return Message("values", {"stop": self._budget.spent}, values)
@@ -133,7 +135,7 @@ def _failure(error: Exception) -> Message:
     return Message("failure", {"code": tf.errors.INTERNAL, "text": f"cannot apply the update: {error!r}"})
 
 
-def serve(target: bytes, device: str, workers: int, tasks: int, max_steps: int | None) -> NoReturn:
+def serve(mailbox: Mailbox, target: bytes, device: str, workers: int, tasks: int, max_steps: int | None) -> NoReturn:
     """The life of the hub's thread, beside the server at `target`."""
 
     def session_for(serialized: bytes) -> BaseSession:
@@ -142,18 +144,17 @@ def serve(target: bytes, device: str, workers: int, tasks: int, max_steps: int |
             tf.import_graph_def(graph_def, name="")
         return OwnSession(target, graph, {device, *(node.device for node in graph_def.node if node.device)})
 
-    channel = HubChannel(target, device, tasks)
     hub = Hub(workers, max_steps, session_for)
     while True:
         try:
-            for answer in hub.handle(*channel.receive()):
-                channel.send(*answer)
+            for answer in hub.handle(*mailbox.receive()):
+                mailbox.send(*answer)
         except Exception as error:  # whoever waits must hear of it, or would wait for ever
-            channel.send(range(tasks), _failure(error))
+            mailbox.send(range(tasks), _failure(error))
 
 
 class PrivateHub:
-    """The hub and channel of a session outside the cluster, whose variables no other process can reach."""
+    """The hub, and the link to it, of a session outside the cluster, whose variables no other process can reach."""
 
     def __init__(self, session: BaseSession, max_steps: int | None) -> None:
         self._hub = Hub(1, max_steps, lambda _: session)

@@ -8,14 +8,13 @@ from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.client.session import BaseSession
 from tensorflow.python.training import monitored_session
 
 from tfmigrate_compat.sync import graphs
 from tfmigrate_compat.sync.patching import patch
-
-tf1 = tf.compat.v1
 
 
 class Lifetimes:

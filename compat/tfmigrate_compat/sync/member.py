@@ -1,56 +1,48 @@
 """A worker's side of the conversation with the hub."""
 
+import functools
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.framework.errors_impl import exception_type_from_error_code
 
-from tfmigrate_compat.sync.messages import Arrays, Message
+from tfmigrate_compat.sync.messages import Arrays, Link, Message
 
 REPORT_INTERVAL = 0.25  # seconds between a blocked worker's reports
 _SET_UP_PATIENCE = 30  # seconds; a worker ahead of this one may be waiting for this very write
 
 
-class Link(Protocol):
-    def post(self, message: Message) -> None: ...
-
-    def call(self, message: Message) -> Message: ...
-
-
 class Member:
     def __init__(self, connect: Callable[[], Link]) -> None:
         self._connect = connect
-        self._link: Link | None = None
-        self._connecting = threading.Lock()
         self.lock = threading.RLock()  # answers carry no sender, so one thread calls at a time
         self.has_trained = False
         self.out_of_steps = False
         self._joined = self._booked = self._reported = self._set_up = False
         self._mirror: dict[str, Sequence[Any]] = {}  # variables' values by update, as the hub last gave them
 
+    @functools.cached_property
+    def _link(self) -> Link:
+        return self._connect()
+
     def post(self, kind: str, facts: Mapping[str, Any] | None = None, arrays: Arrays | None = None) -> None:
-        self._connection().post(Message(kind, facts or {}, arrays or {}))
+        with self.lock:
+            self._link.post(Message(kind, facts or {}, arrays or {}))
 
     def call(self, kind: str, facts: Mapping[str, Any] | None = None, arrays: Arrays | None = None) -> Message:
         with self.lock:
-            answer = self._connection().call(Message(kind, facts or {}, arrays or {}))
+            answer = self._link.call(Message(kind, facts or {}, arrays or {}))
             if answer.kind == "failure":
                 self.forget_values()
                 raise exception_type_from_error_code(answer.facts["code"])(None, None, answer.facts["text"])
             if answer.kind == "values":
                 self._mirror = dict(answer.arrays)
-            if answer.kind != "status":
-                self.out_of_steps |= answer.facts.get("stop", False)
+            self.out_of_steps |= answer.facts.get("stop", False)
             return answer
-
-    def _connection(self) -> Link:
-        with self._connecting:
-            self._link = self._link or self._connect()
-            return self._link
 
     def join(self, replicas: int) -> None:
         """Waits until this worker may compute a gradient."""
@@ -86,7 +78,7 @@ class Member:
     def await_turn_to_set_up(self) -> None:
         """Holds back a write that precedes training until the workers ahead have made theirs."""
         deadline = time.monotonic() + _SET_UP_PATIENCE
-        while not (self._set_up or self.call("ask").facts["may set up"]) and time.monotonic() < deadline:
+        while not (self._set_up or self.call("set up").facts["granted"]) and time.monotonic() < deadline:
             time.sleep(0.02)
         self._set_up = True
 
@@ -95,7 +87,7 @@ class Member:
         with self.lock:
             self._joined = self._booked = False
             self._reported = True
-            return self.call("blocked").facts["stop"]
+            return self.call("blocked").facts["closing"]
 
     def come_back(self) -> None:
         with self.lock:
@@ -122,10 +114,11 @@ class Member:
             self.come_back()
 
     def close_session(self) -> None:
-        with self.lock:
-            self._joined = self._booked = False
-            self.leave("close")
-
-    def leave(self, how: str = "finish") -> None:
+        self._joined = self._booked = self._set_up = False
         with suppress(tf.errors.OpError):  # a hub that is gone waits for nobody
-            self.post(how)
+            self.post("close")
+
+    def finish(self) -> None:
+        """Uses a new link, because another thread may have been stopped while it was using the old one."""
+        with suppress(tf.errors.OpError):
+            self._connect().post(Message("finish"))

@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -20,6 +20,27 @@ class Message:
     arrays: Arrays = field(default_factory=dict)
 
 
+class Link(Protocol):
+    """A worker's way to the hub."""
+
+    def post(self, message: Message) -> None: ...
+
+    def call(self, message: Message) -> Message: ...
+
+
+class Mailbox(Protocol):
+    """The hub's way to the workers."""
+
+    def receive(self) -> tuple[int, Message]: ...
+
+    def send(self, workers: Sequence[int], message: Message) -> None: ...
+
+
+def aligned_block(size: int) -> np.ndarray:
+    spare = np.empty(size + _ALIGNMENT, np.uint8)
+    return spare[-spare.ctypes.data % _ALIGNMENT :][:size]
+
+
 def encode(message: Message) -> tuple[bytes, np.ndarray]:
     """Returns a header, and all arrays in one block of bytes: a transfer costs much the same whatever its size."""
     layout: dict[str, list[tuple[str, tuple[int, ...], int]]] = {}
@@ -29,8 +50,7 @@ def encode(message: Message) -> tuple[bytes, np.ndarray]:
         for array in arrays:
             layout[name].append((_type_name(array.dtype), array.shape, size))
             size += array.nbytes + -array.nbytes % _ALIGNMENT
-    spare = np.empty(size + _ALIGNMENT, np.uint8)
-    block = spare[-spare.ctypes.data % _ALIGNMENT :][:size]
+    block = aligned_block(size)
     for name, arrays in message.arrays.items():
         for array, (_, shape, offset) in zip(arrays, layout[name], strict=True):
             np.ndarray(shape, array.dtype, block, offset)[...] = array

@@ -10,12 +10,11 @@ from numbers import Integral
 from typing import Any
 
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 
 from tfmigrate_compat.errors import BadInput
 from tfmigrate_compat.sync import graphs
 from tfmigrate_compat.sync.update import Update
-
-tf1 = tf.compat.v1
 
 
 class SyncReplicasOptimizer(tf1.train.Optimizer):
@@ -88,15 +87,13 @@ class SyncReplicasOptimizer(tf1.train.Optimizer):
         with graphs.adding_to(graph):
             self._nothing = self.local_step_init_op = self.chief_init_op = tf.no_op(f"{self._name}_nothing")
         self._gradients_applied = True
-        step = update.marker.outputs[0]
-        return tf.fill([self.total_num_replicas], step) if self.sums else step
+        return update.train_op
 
-    def _apply_totals(self, pairs: list[tuple[Any, tf.Variable]]) -> tf.Operation:
-        applied = self._opt.apply_gradients(pairs, self._global_step)
-        if self._variable_averages is None:
-            return applied
-        with tf.control_dependencies([applied]):
-            return tf.group(applied, self._variable_averages.apply(self._variables_to_average))
+    def _apply_totals(self, pairs: list[tuple[Any, tf.Variable]]) -> list[tf.Operation]:
+        ops = [self._opt.apply_gradients(pairs, self._global_step)]
+        if self._variable_averages is not None:
+            ops.append(self._variable_averages.apply(self._variables_to_average))
+        return ops
 
     def get_slot(self, *args: Any, **kwargs: Any) -> Any:
         return self._opt.get_slot(*args, **kwargs)

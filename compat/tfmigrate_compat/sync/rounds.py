@@ -100,8 +100,10 @@ class Rounds:
         self._present = set(range(workers))  # neither finished nor blocked elsewhere
         self._between_sessions: set[int] = set()
         self._sessions_closed: Counter[int] = Counter()
-        self._set_up: set[int] = set()
+        self._never_joined = set(range(workers))
+        self._setting_up = set(range(workers))
         self._finished: set[int] = set()
+        self._awaiting_model: set[int] = set()
         self._suspects: set[int] = set()
         self._joining: dict[int, int] = {}  # worker -> its total_num_replicas
         self._offers: dict[int, Offer] = {}  # in order of arrival
@@ -111,18 +113,23 @@ class Rounds:
         self._round: _Round | None = None
 
     def may_set_up(self, worker: int) -> bool:
-        return self._set_up.issuperset(range(min(worker, self._workers)))
+        return all(other >= worker for other in self._setting_up)
 
-    def has_finished(self, worker: int) -> bool:
-        return worker in self._finished
+    def await_model(self, worker: int) -> bool:
+        """Notes that the worker waits for the variables to be initialized. True if nobody is left to do it."""
+        self._awaiting_model.add(worker)
+        return self._awaiting_model | self._finished >= set(range(self._workers))
 
     def join(self, worker: int, replicas: int) -> list[Action]:
         self._between_sessions.discard(worker)
-        self._set_up.add(worker)
+        self._never_joined.discard(worker)
+        self._awaiting_model.discard(worker)
+        self._setting_up.discard(worker)
         self._joining[worker] = replicas
         return self.come_back(worker)
 
     def offer(self, worker: int, offer: Offer) -> list[Action]:
+        self._setting_up.discard(worker)
         self._offers[worker] = offer
         return list(self._advance())
 
@@ -135,6 +142,7 @@ class Rounds:
     def close_session(self, worker: int) -> list[Action]:
         self._between_sessions.add(worker)
         self._sessions_closed[worker] += 1
+        self._setting_up = self._present - self._joining.keys() - self._offers.keys()  # all may begin anew
         return list(self._advance())
 
     def finish(self, worker: int) -> list[Action]:
@@ -146,7 +154,7 @@ class Rounds:
             self._round.turns[worker] = None
             if self._round.has_turn == worker:
                 self._round.has_turn = None
-        self._set_up.add(worker)
+        self._setting_up.discard(worker)
         return self._leave(worker)
 
     def report_blocked(self, worker: int) -> list[Action]:
@@ -154,7 +162,7 @@ class Rounds:
 
         So a barrier that all workers are about to pass costs nobody their place.
         """
-        self._set_up.add(worker)
+        self._setting_up.discard(worker)
         if worker in self._suspects:
             return self._leave(worker)
         if self._joining or self._offers:
@@ -193,7 +201,7 @@ class Rounds:
         awaited = self._awaited()
         # Tasks beyond the number of replicas that the script declares may never train. The chief may be setting up.
         enough = len(self._joining) >= max(self._joining.values()) and 0 not in awaited
-        if enough and awaited.isdisjoint(self._set_up):
+        if enough and awaited <= self._never_joined:
             self._present -= awaited
             return True
         return not awaited

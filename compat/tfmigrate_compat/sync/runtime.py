@@ -22,15 +22,15 @@ def install(task: Task, done: Callable[[], None]) -> None:
     member = Member(cluster.connect_to_hub)
     _installed.append((cluster, member))
 
-    def end_worker() -> None:
+    def end_task() -> None:
         leave()
         done()
 
-    lifetimes = Lifetimes(end_worker)
+    lifetimes = Lifetimes(end_task)
     lifetimes.patch_tensorflow()
-    cluster.patch_tensorflow(end_worker)
+    cluster.patch_tensorflow(end_task)
     Sessions(cluster, member, lifetimes).patch_tensorflow()
-    startup.patch_tensorflow(lambda: member.call("ask").facts["chief finished"])
+    startup.patch_tensorflow(lambda: member.call("await model").facts["hopeless"])
     tf.compat.v1.train.SyncReplicasOptimizer = tf.compat.v1.train.SyncReplicasOptimizerV2 = SyncReplicasOptimizer
 
 
@@ -38,6 +38,6 @@ def leave() -> None:
     """Lets the other workers go on without this one. May be called from any thread, and more than once."""
     for cluster, member in _installed:
         cluster.serve()  # other tasks' sessions wait for every server
-        if cluster.task.job != "ps":
+        if not cluster.is_ps:
             # The hub may not be up yet, and this task need not wait for it.
-            threading.Thread(target=member.leave, name="tfmigrate leaver", daemon=True).start()
+            threading.Thread(target=member.finish, name="tfmigrate leaver", daemon=True).start()

@@ -15,12 +15,12 @@ from tensorflow.python.client.session import BaseSession
 from tfmigrate_compat.sync import graphs, stages
 from tfmigrate_compat.sync.cluster import Cluster, Place, tolerant
 from tfmigrate_compat.sync.effects import Effects, effects_of, is_training
-from tfmigrate_compat.sync.graphs import Op
+from tfmigrate_compat.sync.graphs import Element, Op
 from tfmigrate_compat.sync.hub import PrivateHub
 from tfmigrate_compat.sync.lifetimes import Lifetimes
 from tfmigrate_compat.sync.member import REPORT_INTERVAL, Member
 from tfmigrate_compat.sync.patching import patch
-from tfmigrate_compat.sync.steps import Stepper, Values
+from tfmigrate_compat.sync.steps import Stepper
 from tfmigrate_compat.sync.update import updates_in
 
 _POLLS_BEFORE_REPORTING = 4
@@ -42,7 +42,7 @@ class _Companion:
         self.stepper = Stepper(member, lambda op: cluster.task_of(op, master or cluster.here))
         self.has_trained = False
 
-    def analyse(self, graph: tf.Graph, fetches: Sequence[Op | tf.Tensor], feeds: Sequence[tf.Tensor]) -> _Run:
+    def analyse(self, graph: tf.Graph, fetches: Sequence[Element], feeds: Sequence[tf.Tensor]) -> _Run:
         known = graphs.notes(graph, "runs")
         key = (self.master, tuple(map(id, fetches)), frozenset(map(id, feeds)))
         if key not in known:
@@ -89,7 +89,7 @@ class Sessions:
             config = tolerant(config)
         master = cluster.place_of(tf.compat.as_str(target)) if isinstance(target, str | bytes) else None
         if master:
-            if cluster.server is None and cluster.task.job == "ps":
+            if cluster.server is None and cluster.is_ps:
                 cluster.serve().join()  # the script expects its servers to be running, and has no part for a ps
             cluster.serve(config)
             cluster.await_servers(master, getattr(config, "device_filters", ()))
@@ -127,10 +127,6 @@ class Sessions:
                 self._prepare(stack, session.graph, companion, run.effects)
                 return original(session, None, targets, fetches, feed_dict, *options)
 
-        def main_run(stage: stages.Stage, values: Values) -> list[Any]:
-            fed = {tensor.ref(): values[name] for name, tensor in stage.inputs.items()}
-            return original(session, None, stage.targets, list(stage.outputs.values()), fed, *options)
-
         values = {tensor.name: value for tensor, value in zip(feeds, feed_dict.values(), strict=True)}
         member = companion.member
         with member.lock:
@@ -138,7 +134,7 @@ class Sessions:
             if not member.out_of_steps:
                 member.join(run.schedule.updates[0].replicas)
             if not (refused := member.out_of_steps):
-                companion.stepper.step(session, run.schedule, values, main_run)
+                companion.stepper.step(session, run.schedule, values, *options)
         if refused:
             self._lifetimes.end_task()
         if member.out_of_steps:
@@ -156,7 +152,7 @@ class Sessions:
             self._note_training(companion)
             if self._cluster.task.max_steps is not None:
                 stack.enter_context(self._counted(member))
-        elif companion.master and self._cluster.task.job != "ps" and lifetimes.in_training_thread():
+        elif companion.master and not self._cluster.is_ps and lifetimes.in_training_thread():
             if effects.waits_for_others:
                 stack.enter_context(member.perhaps_blocked())
             elif effects.writes and updates_in(graph):

@@ -13,10 +13,8 @@ import tensorflow as tf
 from tensorflow.python.training.training_util import GLOBAL_STEP_READ_KEY
 
 from tfmigrate_compat.sync import graphs
-from tfmigrate_compat.sync.graphs import Op, Subgraph
+from tfmigrate_compat.sync.graphs import Element, Op, Subgraph
 from tfmigrate_compat.sync.update import Update, updates_in
-
-Element = Op | tf.Tensor
 
 _LOOP_OPS = {"Enter", "RefEnter", "Exit", "RefExit"}
 
@@ -27,6 +25,7 @@ class Stage:
 
     inputs: dict[str, tf.Tensor] = field(default_factory=dict)
     outputs: dict[str, tf.Tensor] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)  # values that merely repeat earlier ones
     targets: list[Op] = field(default_factory=list)
     updates: list[Update] = field(default_factory=list)  # whose payload is complete after this stage
     is_main: bool = False  # runs the script's own ops, and so takes the run's options
@@ -58,6 +57,7 @@ class _Splitter:
         self._feeds = {tensor.name: tensor for tensor in feeds}
         self._run = Subgraph(fetches, self._feeds)
         self._updates = [update for marker, update in updates_in(graph).items() if marker in self._run.ops]
+        self._markers = {update.marker for update in self._updates}
         self._writes = {op for op in self._run.ops if any(map(is_shared, graphs.variables_written(op)))}
         self._wanted: dict[str, Element] = {}
         self._want(fetches)
@@ -66,8 +66,7 @@ class _Splitter:
 
     def split(self) -> Schedule:
         levels = self._levels()
-        markers = {update.marker for update in self._updates}
-        after = [self._copied_stage(ops - markers, set()) for ops, _ in reversed(levels[1:])][::-1]
+        after = [self._copied_stage(ops - self._markers, set()) for ops, _ in reversed(levels[1:])][::-1]
         for stage, (_, updates) in zip(after, levels[1:], strict=True):
             stage.updates = updates
         last = None if levels[-1][0] & self._writes else after.pop()
@@ -122,12 +121,12 @@ class _Splitter:
 
     def _between_read_and_write(self, writes: set[Op]) -> set[Op]:
         """Ops that compute a variable's new value from its old one, which an earlier worker may yet change."""
-        between: set[Op] = set()
-        for write in writes:
-            for variable in graphs.variables_written(write):
-                derived = graphs.reach([variable], self._run.consumers.__getitem__)
-                between |= graphs.reach([write], lambda op, d=derived: d.intersection(self._run.producers(op)))
-        return {op for op in between if not graphs.is_variable(op)}
+
+        def path_to(write: Op) -> set[Op]:
+            derived = graphs.reach(graphs.variables_written(write), self._run.consumers.__getitem__)
+            return graphs.reach([write], lambda op: derived.intersection(self._run.producers(op)))
+
+        return {op for write in writes for op in path_to(write) if not graphs.is_variable(op)}
 
     def _with_unfetchable_inputs(self, ops: Iterable[Op], again: Collection[Op] = ()) -> set[Op]:
         """Adds what cannot, or must not, be taken from an earlier stage as a value."""
@@ -167,15 +166,22 @@ class _Splitter:
             return stage.inputs[tensor.name]
 
         self._want(control for op in copied for control in self._run.controls(op) if control not in copied)
-        if all(isinstance(element, Op) for element in wanted) and all(op.type == "NoOp" for op in copied):
-            return stage  # a group around the train op
+        if all(map(self._is_glue, copied)) and not any(op.inputs[0].op in copied for op in copied if op.inputs):
+            passed_on = {element.name: element.op.inputs[0] for element in wanted if isinstance(element, tf.Tensor)}
+            self._want(op.inputs[0] for op in copied if op.inputs)
+            return Stage(aliases={name: source.name for name, source in passed_on.items()})
         _fill(stage, wanted, self._copy(copied, outside, keeps_control=lambda _: False))
         return stage
+
+    def _is_glue(self, op: Op) -> bool:
+        """Scripts wrap the train op in a group, or in an identity of the loss. That is not worth a run."""
+        passes_value_on = op.type == "Identity" and not graphs.is_handle(op.inputs[0].dtype)
+        return op.type == "NoOp" or (passes_value_on and op.inputs[0].op not in self._markers)
 
     def _original_stage(self, freed: set[Op], ordered: Collection[Op] = ()) -> Stage:
         """Runs all else that is wanted. Ops in `freed` lose their control dependencies on those in `ordered`."""
         stage = Stage(inputs=dict(self._feeds), is_main=True)
-        wanted = self._take(self._run.ops - {update.marker for update in self._updates} - set(ordered))
+        wanted = self._take(self._run.ops - self._markers - set(ordered))
         copies = self._copy(freed, lambda tensor, _: tensor, keeps_control=lambda op: op not in ordered)
         _fill(stage, wanted, copies)
         return stage
@@ -195,7 +201,7 @@ class _Splitter:
         def link(element: Element) -> str:
             """Importing connects to the rest of the graph by replacing the outputs of stand-in nodes."""
             name = f"tfmigrate_link_{len(input_map)}"
-            is_op = isinstance(element, Op)
+            is_op = isinstance(element, tf.Operation)
             node = graph_def.node.add(name=name, op="NoOp" if is_op else "Placeholder")
             if is_op:
                 with tf.control_dependencies([element]):
@@ -254,7 +260,7 @@ class _Splitter:
 def _fill(stage: Stage, wanted: Iterable[Element], copies: dict[Op, Op]) -> None:
     for element in wanted:
         op = copies.get(graphs.op_of(element), graphs.op_of(element))
-        if isinstance(element, Op):
+        if isinstance(element, tf.Operation):
             stage.targets.append(op)
         else:
             stage.outputs[element.name] = op.outputs[element.value_index]

@@ -5,18 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 from tensorflow.python.training import supervisor
 
 from tfmigrate_compat.sync.graphs import Subgraph
 from tfmigrate_compat.sync.patching import patch
 
-tf1 = tf.compat.v1
-
 _SHORTEST_POLL, _LONGEST_POLL = 0.01, 0.2  # seconds
 _LEAST_PATIENCE = 600  # seconds; a script's own limit was meant for a chief that was started first, by hand
 
 
-def patch_tensorflow(chief_has_finished: Callable[[], bool]) -> None:
+def patch_tensorflow(is_hopeless: Callable[[], bool]) -> None:
+    """`is_hopeless` says whether every other worker has ended or waits for the model too."""
+
     @patch(tf1.train.SessionManager, "__init__")
     def poll_often(original: Any, manager: Any, *args: Any, **kwargs: Any) -> None:
         original(manager, *args, **kwargs)
@@ -30,7 +31,7 @@ def patch_tensorflow(chief_has_finished: Callable[[], bool]) -> None:
         deadline = time.monotonic() + max(max_wait_secs or float("inf"), _LEAST_PATIENCE)
         pause = _SHORTEST_POLL
         while True:
-            last_chance = pause == _LONGEST_POLL and chief_has_finished()
+            last_chance = pause == _LONGEST_POLL and is_hopeless()
             ready, reason = manager._try_run_local_init_op(session)
             if ready:
                 ready, reason = manager._model_ready(session)

@@ -1,13 +1,13 @@
 """Carries out a session's synchronous training runs, stage by stage."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from tensorflow.python.client.session import BaseSession
 
-from tfmigrate_compat.sync.channel import run_directly
+from tfmigrate_compat.sync.direct import run_directly
 from tfmigrate_compat.sync.graphs import Op
 from tfmigrate_compat.sync.member import Member
 from tfmigrate_compat.sync.messages import Arrays
@@ -16,7 +16,6 @@ from tfmigrate_compat.sync.stages import Schedule, Stage
 from tfmigrate_compat.sync.update import Update
 
 Values = dict[str, Any]  # by the names of the script's tensors
-Execute = Callable[[Stage, Values], list[Any]]
 
 
 class Stepper:
@@ -25,17 +24,20 @@ class Stepper:
         self._keys: dict[Update, str] = {}
         self._wanted: list[str] = []
 
-    def step(self, session: BaseSession, schedule: Schedule, values: Values, main_run: Execute) -> None:
-        """Adds all that the run computes to `values`, which holds its feeds. `main_run` runs the script's own ops."""
+    def step(self, session: BaseSession, schedule: Schedule, values: Values, *options: Any) -> None:
+        """Adds all that the run computes to `values`, which holds its feeds."""
         member = self._member
+        session._extend_graph()
         for update in (*schedule.updates, *(update for update, _ in schedule.mirrored.values())):
             if update not in self._keys:
                 self._define(update)
 
         def run(stage: Stage) -> Arrays:
             if stage.outputs or stage.targets:
-                results = main_run(stage, values) if stage.is_main else _run_copies(session, stage, values)
-                values.update(zip(stage.outputs, results, strict=True))
+                feeds = [(tensor, values[name]) for name, tensor in stage.inputs.items()]
+                arguments = (feeds, stage.outputs.values(), stage.targets, *(options if stage.is_main else ()))
+                values.update(zip(stage.outputs, session._do_call(run_directly, session, *arguments), strict=True))
+            values.update((name, values[source]) for name, source in stage.aliases.items())
             return {self._keys[update]: [values[t.name] for t in update.payload] for update in stage.updates}
 
         if schedule.mirrored:
@@ -50,7 +52,7 @@ class Stepper:
         member.call("offer", offer, run(schedule.first))
         for (turn, stage), following in zip(turns, upcoming[1:], strict=True):
             try:
-                if turn == "after" and any(u.marker.outputs[0].name in stage.inputs for u in schedule.updates):
+                if turn == "after" and any(update.train_op.name in stage.inputs for update in schedule.updates):
                     member.forget_values()
                     self._note_steps(schedule, values)
                 gradients = run(stage)
@@ -70,10 +72,5 @@ class Stepper:
 
     def _note_steps(self, schedule: Schedule, values: Values) -> None:
         mirror = self._member.values(self._wanted)
-        values.update((update.marker.outputs[0].name, mirror[self._keys[update]][0]) for update in schedule.updates)
-
-
-def _run_copies(session: BaseSession, stage: Stage, values: Mapping[str, Any]) -> list[Any]:
-    feeds = [(tensor, values[name]) for name, tensor in stage.inputs.items()]
-    session._extend_graph()
-    return session._do_call(run_directly, session, feeds, list(stage.outputs.values()), stage.targets)
+        for update in schedule.updates:
+            values[update.train_op.name] = np.full(update.step_shape, mirror[self._keys[update]][0])

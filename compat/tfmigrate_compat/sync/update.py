@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 
 from tfmigrate_compat.sync import graphs
 from tfmigrate_compat.sync.graphs import Op
-
-tf1 = tf.compat.v1
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,9 @@ class Recipe:
     gradients: Sequence[Sequence[str]]  # a dense one has one name, a sparse one its values' and its indices'
     settings: Sequence[str]  # the learning rate and the like, taken from the first worker
     sums: bool
-    target: str
+    targets: Sequence[str]  # run one after another: a control dependency would not delay another server's reads
     mirrored: Sequence[str]  # the values that workers get back, the global step first
+    updated: Sequence[str]  # the same, read at the end of the last target
 
 
 class Update:
@@ -31,7 +31,7 @@ class Update:
         self,
         pairs: Sequence[tuple[Any, tf.Variable]],
         step: tf.Variable,
-        apply: Callable[[list[tuple[Any, tf.Variable]]], Op],
+        apply: Callable[[list[tuple[Any, tf.Variable]]], list[Op]],
         *,
         sums: bool,
         quorum: int,
@@ -39,6 +39,7 @@ class Update:
         name: str,
     ) -> None:
         self.quorum, self.replicas = quorum, replicas
+        self.step_shape = (replicas,) if sums else ()  # 0.x kept a step for each replica
         self._step = step
         graph = step.graph
         trained = [(_parts(gradient), variable) for gradient, variable in pairs if gradient is not None]
@@ -50,24 +51,28 @@ class Update:
         # The script's control dependencies are the worker's to run, so they go on the marker alone.
         with graph.control_dependencies(None), graph.device(step.device), graph.name_scope(""):
             with graph.name_scope(f"{name}_aggregate"):
-                token = tf1.placeholder(step.dtype.base_dtype, [], "only_under_tfmigrate")
+                token = tf1.placeholder(step.dtype.base_dtype, self.step_shape, "only_under_tfmigrate")
                 totals = [(_placeholder_for(gradient, variable), variable) for gradient, variable in pairs]
-                self._values = [_value_of(variable) for variable in mirrored]
-            self._target = graphs.op_of(apply(totals))
-        self._ops = graphs.reach([self._target, *(value.op for value in self._values)], self._hub_inputs)
+                values = [_value_of(variable) for variable in mirrored]
+            targets = [graphs.op_of(target) for target in apply(totals)]
+            with graph.name_scope(f"{name}_result"), graph.control_dependencies(targets[-1:]):
+                updated = [_value_of(variable) for variable in mirrored]
+        self._ops = graphs.reach([*targets, *(value.op for value in values + updated)], self._hub_inputs)
         outside = (tensor for op in graphs.in_order(self._ops) for tensor in op.inputs if tensor.op not in self._ops)
         self._settings = list({tensor.name: tensor for tensor in outside}.values())
         inputs = [_parts(total) for total, _ in totals if total is not None]
         self._ops.update(part.op for parts in inputs for part in parts)
 
         self.payload: list[tf.Tensor] = [part for parts, _ in trained for part in parts] + self._settings
-        self.marker: Op = tf.identity_n([token, *self.payload], name=name)[0].op
+        self.train_op: tf.Tensor = tf.identity_n([token, *self.payload], name=name)[0]
+        self.marker: Op = self.train_op.op
         self.recipe = Recipe(
             gradients=[[part.name for part in parts] for parts in inputs],
             settings=[tensor.name for tensor in self._settings],
             sums=sums,
-            target=self._target.name,
-            mirrored=[value.name for value in self._values],
+            targets=[target.name for target in targets],
+            mirrored=[value.name for value in values],
+            updated=[value.name for value in updated],
         )
         # Workers' graphs may differ, so an update is known by what it trains rather than by the name of an op.
         self._signature = repr([(v.op.name, str(v.shape), [p.dtype.name for p in parts]) for parts, v in trained])

@@ -1,39 +1,13 @@
-"""Carries messages through queues on the hub's TensorFlow server, so that a task needs no port but TensorFlow's."""
+"""Carries messages through queues on the hub's TensorFlow server, so that several machines need no other port."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.client.session import BaseSession
+import tensorflow.compat.v1 as tf1
 
+from tfmigrate_compat.sync.direct import OwnSession, run_directly
 from tfmigrate_compat.sync.messages import Message, decode, encode
-
-tf1 = tf.compat.v1
-
-
-class OwnSession(BaseSession):
-    """A session of the runtime's own. Its methods are bound at import, so no patch and no probe sees it."""
-
-    _open = BaseSession.__init__
-    close = BaseSession.close
-
-    def __init__(self, target: bytes, graph: tf.Graph, devices: Iterable[str]) -> None:
-        config = tf1.ConfigProto(device_filters=devices, allow_soft_placement=True)
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-        self._open(target, graph, config)
-        self._extend_graph()
-
-
-def run_directly(session: BaseSession, feeds: Iterable[tuple], fetches: Sequence, targets: Sequence) -> list[Any]:
-    """Session.run without its checks, which cost more than these small runs do. Feeds must be exact arrays."""
-    return session._call_tf_sessionrun(
-        None,
-        {tensor._as_tf_output(): value for tensor, value in feeds},
-        [tensor._as_tf_output() for tensor in fetches],
-        [op._c_op for op in targets],
-        None,
-    )
 
 
 class _Queues:
@@ -62,7 +36,7 @@ class _Queues:
             return tf.queue.FIFOQueue(-1, types, shared_name=name)
 
 
-class WorkerChannel:
+class WorkerQueues:
     """A worker's end. A call, there and back, is one request to the hub's server."""
 
     def __init__(self, target: bytes, device: str, worker: int) -> None:
@@ -81,7 +55,7 @@ class WorkerChannel:
         return decode(header, block)
 
 
-class HubChannel:
+class HubQueues:
     """The hub's end, in the process of the server that holds the queues."""
 
     def __init__(self, target: bytes, device: str, tasks: int) -> None:

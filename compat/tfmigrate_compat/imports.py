@@ -78,6 +78,8 @@ def _is_installed(file: Path, module_name: str) -> bool:
 
 @functools.cache
 def _holds_libraries(folder: Path) -> bool:
+    if folder == Path(sys.argv[0]).parent:  # the script's own, even if packages were installed into it
+        return False
     return folder == Path(sysconfig.get_path("stdlib")) or any(folder.glob("*.dist-info"))
 
 

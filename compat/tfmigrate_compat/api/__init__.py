@@ -12,9 +12,10 @@ def install(sources: Iterable[str] = ()) -> None:
     from tfmigrate_compat.api import cells, keras2, names, namespace, old_numpy, repairs
 
     used = usage.below("tensorflow", usage.dotted_names(sources))
-    repairs.install()
-    keras2.install()
+    before_1_0 = any(name in names.RENAMED and not name.startswith("contrib") for name in used)
+    repairs.install(before_1_0)
+    keras2.install("v1")
     old_numpy.install()
-    cells.install(before_1_0=any(name in names.RENAMED and not name.startswith("contrib") for name in used))
+    cells.install(before_1_0)
     root = namespace.root_for(used)
     imports.substitute("tensorflow", lambda: root)

@@ -1,6 +1,7 @@
 """RNN cells as they were before 1.1, when a cell owned no weights and took them from the scope of each call."""
 
 import functools
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -23,7 +24,7 @@ def install(before_1_0: bool) -> None:
 class _Copies:
     """The cells that stand in for one cell. `MultiRNNCell([cell] * 2)` had two sets of weights, and now has one."""
 
-    def __init__(self, cell: Any, make: functools.partial[Any], by_scope: bool) -> None:
+    def __init__(self, cell: Any, make: Callable[[], Any], by_scope: bool) -> None:
         self._first, self._make, self._by_scope = cell, make, by_scope
         self._cells: dict[str, Any] = {}
         self._width: int | None = None

@@ -3,6 +3,7 @@
 Flags are parsed when first read, unknown ones are ignored, and a script may reuse a name that absl has taken.
 """
 
+import dis
 import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -74,8 +75,14 @@ def _is_a_librarys(name: str) -> bool:
     return (flags.FLAGS.find_module_defining_flag(name) or "").startswith(_LIBRARIES)
 
 
-def _mentions(code: CodeType, name: str) -> bool:
-    return name in code.co_names or any(isinstance(c, CodeType) and _mentions(c, name) for c in code.co_consts)
+def _asks_for_value(code: CodeType, lines: range) -> bool:
+    """Whether the code reads an attribute `.value` on those lines."""
+    return any(
+        _asks_for_value(step.argval, lines)
+        if isinstance(step.argval, CodeType)
+        else step.opname == "LOAD_ATTR" and step.argval == "value" and step.positions and step.positions.lineno in lines
+        for step in dis.get_instructions(code)
+    )
 
 
 class _Flags:
@@ -85,7 +92,8 @@ class _Flags:
         _parser.catch_up(name)
         if name == "__flags":
             # It held values until 1.4, and absl's Flag objects after. Code written for those asks for `.value`.
-            if _mentions(sys._getframe(1).f_code, "value"):
+            caller = sys._getframe(1)
+            if _asks_for_value(caller.f_code, range(caller.f_lineno, caller.f_lineno + 3)):
                 return {name: self[name] for name in self}
             return vars(self)["__flags"]
         if name in self:
@@ -106,7 +114,7 @@ class _Flags:
         own = {name: getattr(self, name) for name in self if name in _clashing or not _is_a_librarys(name)}
         return {"__flags": _parser.assigned | own, "__parsed": True}
 
-    def __contains__(self, name: object) -> bool:
+    def __contains__(self, name: Any) -> bool:
         return name in _clashing or name in flags.FLAGS
 
     def __getitem__(self, name: str) -> flags.Flag:

@@ -3,10 +3,12 @@
 import importlib
 import warnings
 from types import ModuleType
+from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.layers import normalization
+from tensorflow.python.ops import variable_scope
 from tensorflow.python.util import deprecation
 from tensorflow.python.util.lazy_loader import LazyLoader
 
@@ -21,7 +23,7 @@ SLIM_NEEDS = {
 }
 
 
-def install() -> None:
+def install(before_1_0: bool) -> None:
     # Nearly every call of a legacy script is deprecated, which its user knows.
     deprecation._PRINT_DEPRECATION_WARNINGS = False
     warnings.filterwarnings("ignore", r"`(tf|layer)\.[\w.]+` is deprecated", UserWarning)
@@ -36,6 +38,20 @@ def install() -> None:
         "normalization", vars(normalization), "tf_keras.src.legacy_tf_layers.normalization"
     )
     when_imported("tf_slim", _restore_internals)
+    if before_1_0:
+        _default_to_unit_scaling()
+
+
+def _default_to_unit_scaling() -> None:
+    """`get_variable` has defaulted to Glorot's initializer only since 1.0."""
+    default = variable_scope._VariableStore._get_default_initializer
+
+    def old_default(store: Any, name: str, shape: Any = None, dtype: tf.DType = tf.float32) -> Any:
+        if not dtype.is_floating:
+            return default(store, name, shape, dtype)
+        return tf.compat.v1.uniform_unit_scaling_initializer(dtype=dtype), False
+
+    variable_scope._VariableStore._get_default_initializer = old_default
 
 
 def _restore_internals(slim: ModuleType) -> None:

@@ -49,7 +49,7 @@ def _keras_has_cached(source: mnist.Source, path: str = "mnist.npz", **_: Any) -
 def _serve_tensorflow_datasets(module: ModuleType) -> None:
     from tfmigrate_compat.data import tfds
 
-    tfds.install(module)
+    tfds.install()
 
 
 def _serving_idx_files(urlretrieve: Callable[..., Any]) -> Callable[..., Any]:

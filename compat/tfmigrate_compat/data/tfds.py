@@ -3,11 +3,12 @@
 import functools
 import os
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+import tensorflow_datasets as tfds
+from tensorflow_datasets.core import constants, hashing, load, naming, registered
 
 from tfmigrate_compat.data import as_bad_input, mnist
 from tfmigrate_compat.errors import BadInput
@@ -15,28 +16,28 @@ from tfmigrate_compat.errors import BadInput
 _SOURCES = {source.name: source for source in (mnist.MNIST, mnist.FASHION_MNIST)}
 
 
-def install(tfds: ModuleType) -> None:
+def install() -> None:
     """Both `tfds.builder` and `tfds.load` get their builder from one function."""
-    loading = tfds.core.load
-    stock = loading.builder
+    stock = load.builder
 
     @functools.wraps(stock)
     def builder(name: str, **options: Any) -> Any:
         source = _SOURCES.get(str(name).partition(":")[0])
-        root = tfds.core.Path(options.get("data_dir") or tfds.core.utils.file_utils.get_default_data_dir())
+        root = tfds.core.Path(options.get("data_dir") or constants.get_default_data_dir())
         if source is None or ("MNIST_DIR" not in os.environ and (root / source.name).exists()):
             return stock(name, **options)
         with as_bad_input():
-            return _builder_class(tfds, source)(mnist.read_files(mnist.locate(source=source)))
+            return _builder_class(source)(mnist.read_files(mnist.locate(source=source)))
 
-    vars(tfds)["builder"] = loading.builder = builder
+    tfds.builder = load.builder = builder
 
 
 @functools.cache
-def _builder_class(tfds: Any, source: mnist.Source) -> Callable[..., Any]:
-    with tfds.core.registered.skip_registering():
+def _builder_class(source: mnist.Source) -> Callable[..., Any]:
+    stock = tfds.builder_cls(source.name)
+    with registered.skip_registration():
 
-        class IdxBuilder(tfds.builder_cls(source.name)):  # type: ignore[misc]
+        class IdxBuilder(stock):  # type: ignore[misc,valid-type]
             name = source.name
 
             def __init__(self, splits: list[tuple[np.ndarray, np.ndarray]]) -> None:
@@ -70,10 +71,10 @@ def _builder_class(tfds: Any, source: mnist.Source) -> Callable[..., Any]:
 
             def _part(self, instruction: Any) -> tuple[np.ndarray, np.ndarray]:
                 """A slice of a split, in the order in which tensorflow_datasets would have stored it."""
-                split = tfds.core.naming.FilenameInfo.from_str(os.path.basename(instruction.filename)).split
+                split = naming.FilenameInfo.from_str(os.path.basename(instruction.filename)).split
                 images, labels = self._splits[split]
-                order = sorted(range(len(labels)), key=tfds.core.hashing.Hasher(split).hash_key)
-                rows = order[instruction.skip :][: instruction.num_examples]
+                order = sorted(range(len(labels)), key=hashing.Hasher(split).hash_key)
+                rows = order[instruction.skip :][: instruction.take]
                 return images[rows], labels[rows]
 
     return IdxBuilder

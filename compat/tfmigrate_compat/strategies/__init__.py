@@ -8,13 +8,13 @@ from tfmigrate_compat.task import Task
 def install(task: Task, sources: Iterable[str] = ()) -> None:
     """Prepare this process, whose TF_CONFIG is already set. `sources` is the text of the user's modules."""
     from tfmigrate_compat import usage
-    from tfmigrate_compat.api import old_numpy
+    from tfmigrate_compat.api import keras2, old_numpy
     from tfmigrate_compat.strategies import early_api, keras_version, saving, step_limit, tf_config
 
     tf_config.pin()
     early_api.install()
     if keras_version.needs_keras_2(usage.dotted_names(sources)):
-        keras_version.use_keras_2()
+        keras2.install("v2")
         old_numpy.install()
         early_api.install_for_keras(task)
         saving.install()

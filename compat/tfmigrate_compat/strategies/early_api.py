@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.distribute import distribute_lib, multi_worker_util
+from tensorflow.python.distribute import distribute_lib
 from tensorflow.python.eager import context
 
 from tfmigrate_compat.imports import when_imported
@@ -24,16 +24,25 @@ def install() -> None:
 def install_for_keras(task: Task) -> None:
     when_imported("tf_keras", _patch_keras)
     if "ps" not in task.cluster and task.job in ("chief", "worker"):
-        _allow_late_strategy(task)
+        _allow_late_strategy()
 
 
-def _allow_late_strategy(task: Task) -> None:
-    """MultiWorkerMirroredStrategy must set this up before the first operation, and scripts often load data first."""
-    cluster = tf.train.ClusterSpec({job: list(addresses) for job, addresses in task.cluster.items()})
-    context.context().configure_collective_ops(
-        collective_leader=multi_worker_util.collective_leader(cluster, task.job, task.index),
-        device_filters=(f"/job:{task.job}/task:{task.index}",),
-    )
+def _allow_late_strategy() -> None:
+    """MultiWorkerMirroredStrategy must be made before the first operation, and scripts often load their data first.
+
+    So the first operation makes one. The script's own then finds the cluster already joined.
+    """
+    initialize = context.Context.ensure_initialized
+
+    def ensure_initialized(eager: Any) -> None:
+        context.Context.ensure_initialized = initialize
+        if eager._collective_leader is None and not eager._initialized:
+            tf.distribute.MultiWorkerMirroredStrategy()
+            # Joining again would replace the devices on which the script's tensors lie.
+            context.Context.enable_collective_ops = lambda eager, server_def: None
+        initialize(eager)
+
+    context.Context.ensure_initialized = ensure_initialized
 
 
 def _patch_keras(keras: ModuleType) -> None:

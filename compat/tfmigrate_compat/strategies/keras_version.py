@@ -1,12 +1,6 @@
 """Which Keras a script was written for. Keras 3's `fit` does not work with several workers."""
 
-import importlib.util
-from pathlib import Path
-
-import tensorflow as tf
-
 from tfmigrate_compat import usage
-from tfmigrate_compat.api import keras2
 
 _ONLY_IN_KERAS_3 = {"config", "distribution", "ops", "random", "tree"}
 # What makes or trains a model. Layers, optimizers and metrics alone work in a custom loop on Keras 3.
@@ -19,11 +13,3 @@ def needs_keras_2(names: set[str]) -> bool:
         return False
     fits = any(name.endswith((".fit", ".fit_generator")) for name in names)
     return (fits and bool(used)) or any(_SIGNS_OF_KERAS_2.intersection(parts) for parts in used)
-
-
-def use_keras_2() -> None:
-    keras2.install()
-    # TensorFlow chose where `import tensorflow.keras` looks when it was imported, which was before this.
-    spec = importlib.util.find_spec("tf_keras")
-    assert spec and spec.origin, "tf-keras is a dependency"
-    tf.__path__.insert(0, str(Path(spec.origin).parent / "api" / "_v2"))

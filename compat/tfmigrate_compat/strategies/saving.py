@@ -39,13 +39,16 @@ def install() -> None:
     for owner in (values.SyncOnReadVariable, values.OnReadPolicy):
         owner._get_cross_replica = _reading_alone_in_saves(owner._get_cross_replica)
     checkpoint.TrackableSaver.save = _saving()(checkpoint.TrackableSaver.save)
-    when_imported("tf_keras", _patch_keras)
+    when_imported("tf_keras.src.saving.saving_api", _patch_saves)
+    when_imported("tf_keras", _combine_after_epochs)
 
 
-def _patch_keras(keras: ModuleType) -> None:
-    keras.Model.save = _replacing_files(keras.Model.save)
-    keras.Model.save_weights = _replacing_files(keras.Model.save_weights)
-    keras.models.save_model = keras.saving.save_model = _replacing_files(keras.models.save_model)
+def _patch_saves(saving_api: ModuleType) -> None:
+    for name in "save_model", "save_weights":
+        setattr(saving_api, name, _replacing_files(getattr(saving_api, name)))
+
+
+def _combine_after_epochs(keras: ModuleType) -> None:
     end_epoch = keras.callbacks.CallbackList.on_epoch_end
 
     @functools.wraps(end_epoch)

@@ -81,7 +81,7 @@ class _Limit:
             train = make(model, *args, **kwargs)
             if isinstance(train, functools.partial):
                 return train
-            return functools.partial(self._train, model, train, int(model.steps_per_execution))
+            return functools.partial(self._train, model, train, int(model._steps_per_execution.numpy()))
 
         keras.Model.make_train_function = make_train_function
 

@@ -1,0 +1,110 @@
+"""The support package of one conversion: the definitions that its code reaches, and no others."""
+
+import ast
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import tfmigrate_compat
+from tfmigrate_sync.convert.document import Document
+from tfmigrate_sync.convert.imports import PACKAGE
+
+ANY = "**"  # among parameters: takes any argument
+
+_FOLDER = Path(__file__).with_name("support")
+# Converted code and the runtime must agree on these, so there is one copy.
+_RUNTIME = Path(tfmigrate_compat.__file__).parent
+_ELSEWHERE = {"mnist": _RUNTIME / "data" / "mnist.py", "aggregate": _RUNTIME / "sync" / "aggregate.py"}
+
+
+@cache
+def _source(module: str) -> str:
+    return _ELSEWHERE.get(module, _FOLDER / f"{module}.py").read_text(encoding="utf-8")
+
+
+@cache
+def _tree(module: str) -> ast.Module:
+    return ast.parse(_source(module))
+
+
+def _bound(node: ast.stmt) -> set[str]:
+    match node:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.AnnAssign(target=ast.Name(id=name)):
+            return {name}
+        case ast.Assign(targets=targets):
+            return {each.id for target in targets for each in ast.walk(target) if isinstance(each, ast.Name)}
+    return set()
+
+
+def defines(dotted: str) -> bool:
+    module, _, name = dotted.partition(".")
+    return any(name in _bound(node) for node in _tree(module).body)
+
+
+def parameters(dotted: str) -> list[str]:
+    """The parameters of a support function, class or method, such as "checkpoints.Saver.save"."""
+    module, *path = dotted.split(".")
+    found: ast.AST = _tree(module)
+    for name in path:
+        found = next(node for node in vars(found)["body"] if name in _bound(node))
+    if isinstance(found, ast.ClassDef):
+        return parameters(f"{dotted}.__init__")
+    assert isinstance(found, ast.FunctionDef)
+    names = [each.arg for each in found.args.args if each.arg != "self"]
+    # `**finish` takes what the function `_finish` takes.
+    more = f"{module}._{found.args.kwarg.arg}" if found.args.kwarg else ""
+    return names + (parameters(more)[1:] if more and defines(more) else [ANY] * bool(more))
+
+
+def bundle(used: set[str]) -> dict[Path, str]:
+    wanted: dict[str, set[str]] = defaultdict(set)
+    pending = [tuple(name.split(".")) for name in used]
+    while pending:
+        module, name = pending.pop()
+        if name not in wanted[module]:
+            wanted[module].add(name)
+            pending += [(module, ""), *_references(module, name)]
+    files = {Path(PACKAGE, f"{module}.py"): _pruned(module, names) for module, names in sorted(wanted.items())}
+    return {Path(PACKAGE, "__init__.py"): _source("__init__"), **files}
+
+
+def _siblings(module: str) -> dict[str, str]:
+    imports = [node for node in _tree(module).body if isinstance(node, ast.ImportFrom) and node.level]
+    return {alias.asname or alias.name: alias.name for node in imports for alias in node.names}
+
+
+def _references(module: str, name: str) -> list[tuple[str, ...]]:
+    """The empty name stands for the statements that define nothing, which always stay."""
+    siblings, found = _siblings(module), []
+    for statement in [node for node in _tree(module).body if name in (_bound(node) or {""})]:
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in siblings:
+                found.append((siblings[node.value.id], node.attr))
+            elif isinstance(node, ast.Name):
+                found.append((module, node.id))
+    return [each for each in found if defines(".".join(each))]
+
+
+def _pruned(module: str, names: set[str]) -> str:
+    document = Document(_source(module))
+    for node in document.tree.body:
+        if _bound(node) and not _bound(node) & names:
+            document.detach(document.statements[node])
+    drop_unused_imports(document)
+    return str(document)
+
+
+def drop_unused_imports(document: Document, kept: frozenset[str] = frozenset()) -> None:
+    shown = list(document.shown(*document.body))
+    used = kept | {node.id for node in shown if isinstance(node, ast.Name)} | {"*"}
+    for node in shown:
+        if isinstance(node, ast.Import | ast.ImportFrom) and getattr(node, "module", "") != "__future__":
+            needed = [alias for alias in node.names if (alias.asname or alias.name.partition(".")[0]) in used]
+            keep_aliases(document, node, needed)
+
+
+def keep_aliases(document: Document, node: ast.Import | ast.ImportFrom, aliases: list[ast.alias]) -> None:
+    if not aliases:
+        document.remove(document.statements[node])
+    elif len(aliases) < len(node.names):
+        document.replace(node, ast.unparse(type(node)(**vars(node) | {"names": aliases})))

@@ -1,0 +1,194 @@
+"""The program's source as a whole: where each node is, what each name refers to."""
+
+import ast
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import beniget
+
+from tfmigrate_compat.api.names import MODULES, RENAMED
+from tfmigrate_sync.convert.document import Document, Statement
+from tfmigrate_sync.errors import Location
+from tfmigrate_sync.record.facts import Span
+from tfmigrate_sync.record.instrument import span_of
+from tfmigrate_sync.source.program import Module, Program
+
+Scope = ast.Module | ast.FunctionDef
+
+
+class _Chains(beniget.DefUseChains):
+    def warn(self, *_: object) -> None:
+        """Unbound names are found in the output, where they matter."""
+
+
+class Code:
+    def __init__(self, program: Program) -> None:
+        self.documents = {module: Document(module.text) for module in program.modules}
+        self.nodes = [node for document in self.documents.values() for node in _in_source_order(document.tree)]
+        self.parents = {k: v for document in self.documents.values() for k, v in document.parents.items()}
+        self._modules = {node: module for module, d in self.documents.items() for node in ast.walk(d.tree)}
+        self._at = {self.span(node): node for node in self.nodes if isinstance(node, ast.expr | ast.stmt)}
+        self._statement_spans = sorted(self.span(node) for node in self.nodes if isinstance(node, ast.stmt))
+        self._definitions: dict[ast.AST, list[ast.AST]] = defaultdict(list)
+        self._uses: dict[ast.AST, list[ast.Name]] = defaultdict(list)
+        for document in self.documents.values():
+            chains = _Chains()
+            chains.visit(document.tree)
+            for node, chain in chains.chains.items():
+                is_binding = not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store)
+                for use in chain.users() if is_binding else ():
+                    if isinstance(use.node, ast.Name):
+                        self._definitions[use.node].append(node)
+                        self._uses[node].append(use.node)
+
+    def module(self, node: ast.AST) -> Module:
+        return self._modules[node]
+
+    def document(self, node: ast.AST) -> Document:
+        return self.documents[self._modules[node]]
+
+    def statement(self, node: ast.AST) -> Statement:
+        return self.document(node).statement_of(node)
+
+    def span(self, node: ast.expr | ast.stmt) -> Span:
+        return span_of(node, str(self._modules[node].path))
+
+    def at(self, span: Span) -> ast.AST | None:
+        """The node at a span, or else the last statement that starts before it."""
+        if span in self._at:
+            return self._at[span]
+        before = bisect_right(self._statement_spans, span[:3], key=lambda each: each[:3])
+        return self._at[self._statement_spans[before - 1]] if before else None
+
+    def location(self, node: ast.AST) -> Location:
+        document = self.document(node)
+        if not hasattr(node, "lineno"):
+            return Location(Path(self.module(node).path))
+        start = document.bounds(node)[0]
+        return Location(self.module(node).path, node.lineno, start - document.source.rfind("\n", 0, start))
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def is_inside(self, node: ast.AST, outer: ast.AST) -> bool:
+        return node is outer or outer in self.ancestors(node)
+
+    def scope(self, node: ast.AST) -> Scope:
+        """The function or module whose frame runs this node. Lambdas and comprehensions count as part of theirs."""
+        return next(each for each in self.ancestors(node) if isinstance(each, ast.Module | ast.FunctionDef))
+
+    def call_of(self, function: ast.AST) -> ast.Call | None:
+        parent = self.parents.get(function)
+        return parent if isinstance(parent, ast.Call) and parent.func is function else None
+
+    def definitions(self, name: ast.AST) -> list[ast.AST]:
+        """The bindings that may reach a name: targets, parameters, imports, functions and classes."""
+        return self._definitions.get(name, [])
+
+    def uses(self, definition: ast.AST) -> list[ast.Name]:
+        return self._uses.get(definition, [])
+
+    def assigned(self, target: ast.AST) -> ast.expr | None:
+        """The expression whose value a target gets, where the source spells it out."""
+        match parent := self.parents.get(target):
+            case ast.Assign() | ast.AnnAssign() if target is not parent.value:
+                return parent.value
+            case ast.withitem() if target is parent.optional_vars:
+                return parent.context_expr
+            case ast.Tuple(elts=targets) | ast.List(elts=targets):
+                source = self.assigned(parent)
+                if isinstance(source, ast.Tuple | ast.List) and len(source.elts) == len(targets):
+                    return source.elts[list(targets).index(target)]  # type: ignore[arg-type]
+        return None
+
+    def resolved(self, node: ast.expr) -> ast.expr:
+        """Looks through names that have a single assignment."""
+        seen = set()
+        while node not in seen and len(definitions := self.definitions(node)) == 1:
+            seen.add(node)
+            node = self.assigned(definitions[0]) or node
+        return node
+
+    def dotted(self, node: ast.AST, is_prefix: bool = False) -> str | None:
+        """The full name of something imported or built in, such as "numpy.random.seed"."""
+        if isinstance(node, ast.Attribute):
+            base = self.dotted(node.value, is_prefix=True)
+            return base and f"{base}.{node.attr}"
+        if not isinstance(node, ast.Name) or not isinstance(node.ctx, ast.Load):
+            return None
+        found = {self._imported(definition, node, is_prefix) for definition in self.definitions(node)}
+        return node.id if not found else found.pop() if len(found) == 1 else None
+
+    def _imported(self, definition: ast.AST, use: ast.Name, is_prefix: bool) -> str | None:
+        match definition, self.parents.get(definition):
+            case ast.alias(name="*"), ast.ImportFrom(module=source):
+                homes = [d.tree for module, d in self.documents.items() if module.name == source]
+                aliases = [each for tree in homes for each in ast.walk(tree) if isinstance(each, ast.alias)]
+                found = [each for each in aliases if (each.asname or each.name) == use.id]
+                return self._imported(found[0], use, is_prefix) if found else None if homes else use.id
+            case ast.alias(name=name), ast.ImportFrom(module=source):
+                return f"{source}.{name}"
+            case ast.alias(name=name, asname=asname), _:
+                return name if asname else name.partition(".")[0]
+        # `slim = tf.contrib.slim` is as good as an import; `dtype = tf.float32` is the author's own name.
+        source = self.assigned(definition)
+        if isinstance(source, ast.Attribute) and (is_prefix or self.call_of(use)) and source.attr != "FLAGS":
+            return None if self.is_inside(use, source) else self.dotted(source, is_prefix=True)
+        return None
+
+    def spelled(self, node: ast.AST) -> str | None:
+        """The name below `tf.` that a node refers to, as the script's own release called it."""
+        return below_tensorflow(self.dotted(node))
+
+    def api(self, node: ast.AST) -> str:
+        """The same as tf.compat.v1 calls it; of a call, its function's. Empty for anything else."""
+        name = self.spelled(node.func if isinstance(node, ast.Call) else node)
+        return _rewritten(name, RENAMED) if name else ""
+
+    def api_names(self) -> set[str]:
+        return {self.api(node) for node in self.nodes if isinstance(node, ast.Name | ast.Attribute)} - {""}
+
+
+def below_tensorflow(dotted: str | None) -> str | None:
+    if not dotted or dotted.partition(".")[0] not in ("tensorflow", "tf_slim"):
+        return None
+    dotted = _rewritten(dotted, {"tensorflow.compat.v1": "tensorflow", "tf_slim": "tensorflow.contrib.slim"})
+    dotted = _rewritten(dotted, {path: f"tensorflow.{name}".rstrip(".") for path, name in MODULES.items()})
+    return dotted.partition(".")[2]
+
+
+def _rewritten(name: str, prefixes: dict[str, str]) -> str:
+    prefix = name
+    while prefix and prefix not in prefixes:
+        prefix = prefix.rpartition(".")[0]
+    return prefixes[prefix] + name.removeprefix(prefix) if prefix else name
+
+
+def _in_source_order(node: ast.AST) -> Iterator[ast.AST]:
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, ast.expr_context | ast.operator | ast.boolop | ast.cmpop | ast.unaryop):
+            yield node
+            pending += reversed(list(ast.iter_child_nodes(node)))
+
+
+def method_name(node: ast.AST) -> str:
+    return node.func.attr if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else ""
+
+
+def receiver(call: ast.Call) -> ast.expr:
+    assert isinstance(call.func, ast.Attribute)
+    return call.func.value
+
+
+def literal(node: ast.AST | None) -> object:
+    """The value of a constant expression, or `...` for any other."""
+    try:
+        return ast.literal_eval(node) if isinstance(node, ast.expr) else ...
+    except (ValueError, TypeError):
+        return ...

@@ -1,0 +1,129 @@
+"""One conversion in progress: the program, the facts about it, and the edits and remarks that rules make."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tfmigrate_sync.convert.code import Code
+from tfmigrate_sync.convert.document import Statement, new
+from tfmigrate_sync.convert.text import Part
+from tfmigrate_sync.convert.values import Values
+from tfmigrate_sync.errors import Location
+from tfmigrate_sync.launch.plan import Plan
+from tfmigrate_sync.record.facts import Facts
+
+if TYPE_CHECKING:
+    from tfmigrate_sync.convert.model import Model
+    from tfmigrate_sync.convert.plumbing import Plumbing
+
+
+@dataclass(frozen=True, order=True)
+class Remark:
+    """`code` is CHANGED for something that now works differently, LEFT for something that was not converted."""
+
+    location: Location
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.code} {self.message}"
+
+
+class Conversion:
+    def __init__(self, plan: Plan, code: Code, facts: Facts) -> None:
+        self.plan, self.code, self.facts = plan, code, facts
+        self.values = Values(code, facts)
+        self.remarks: set[Remark] = set()
+        self.left: set[ast.AST] = set()
+        self.worker_job = next(job for job in plan.counts if job != plan.ps_job)
+        self.kept: set[ast.AST] = set()  # plumbing that a rule still needs evaluated
+        self.pinned: set[ast.AST] = set()  # bindings that only generated text uses
+        self.pinned_attributes: set[str] = set()
+        self.in_steps: set[ast.AST] = set()  # what has moved into a step
+        self.deferred: set[ast.AST] = set()  # what has moved into a lambda that runs once
+        self.final_steps: dict[ast.AST, list[Part]] = {}
+        self.entry_points = {"main"}
+        fields = ("id", "arg", "name", "asname")
+        self.names = {name for node in code.nodes for field in fields if (name := getattr(node, field, None))}
+
+    @cached_property
+    def plumbing(self) -> "Plumbing":
+        from tfmigrate_sync.convert.plumbing import Plumbing
+
+        return Plumbing(self.code, self.values)
+
+    @cached_property
+    def model(self) -> "Model":
+        """First asked for when the branches that workers never take are gone."""
+        from tfmigrate_sync.convert.model import Model
+
+        return Model(self)
+
+    def shown(self) -> list[ast.AST]:
+        """The original nodes that the edits so far have left in the program, outermost first."""
+        documents = self.code.documents.values()
+        return list(dict.fromkeys(node for document in documents for node in document.shown(*document.body)))
+
+    def within(self, node: ast.AST) -> Iterator[ast.AST]:
+        """The same, below one node."""
+        document = self.code.document(node)
+        return document.shown(document.statements[node]) if node in document.statements else document.visible(node)
+
+    def reachable(self, node: ast.AST) -> list[ast.AST]:
+        """The same, and all that is shown of the user's functions that it calls, however indirectly."""
+        found, entered = list(self.within(node)), set()
+        for each in found:
+            for function in self.values.callees(each):
+                if function not in entered:
+                    entered.add(function)
+                    found += self.within(function)
+        return found
+
+    def calls(self) -> list[ast.Call]:
+        """Those that are shown, and that no rule has given up on."""
+        return [node for node in self.shown() if isinstance(node, ast.Call) and node not in self.left]
+
+    def replace(self, node: ast.AST, *parts: Part) -> None:
+        self.code.document(node).replace(node, *parts)
+
+    def is_replaced(self, node: ast.AST) -> bool:
+        return self.code.document(node).is_replaced(node)
+
+    def drop(self, item: ast.AST) -> None:
+        """Removes an item from a list of arguments, parameters or elements."""
+        parent = self.code.parents[item]
+        self.code.document(item).drop(parent if isinstance(parent, ast.keyword) else item)
+
+    def add(self, container: ast.Call | ast.FunctionDef, *parts: Part) -> None:
+        self.code.document(container).add(container, *parts)
+
+    def remove(self, node: ast.AST) -> None:
+        """Removes the statement that a node is part of."""
+        self.code.document(node).remove(self.code.statement(node))
+
+    def restate(self, node: ast.AST, *parts: Part) -> None:
+        """Gives the statement that a node is part of another text or, if it is compound, another header."""
+        self.code.statement(node).head.parts = list(parts)
+
+    def statement_like(self, node: ast.AST, *parts: Part) -> Statement:
+        """A new statement whose parts come from the statement that `node` is in."""
+        statement = new(*parts)
+        statement.head.indent = self.code.statement(node).head.indent
+        return statement
+
+    def fresh(self, *wishes: str) -> str:
+        """The first of these names that the program does not use; failing that, the last with a number."""
+        numbered = (f"{wishes[-1]}_{number}" for number in range(2, len(self.names) + 3))
+        name = next(name for names in (wishes, numbered) for name in names if name not in self.names)
+        self.names.add(name)
+        return name
+
+    def note(self, node: ast.AST, message: str) -> None:
+        self.remarks.add(Remark(self.code.location(node), "CHANGED", message))
+
+    def leave(self, node: ast.AST, reason: str) -> None:
+        """Gives up on a node. The conversion is then partial."""
+        self.left.add(node)
+        self.remarks.add(Remark(self.code.location(node), "LEFT", reason))

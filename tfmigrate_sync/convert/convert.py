@@ -1,0 +1,18 @@
+"""Records a script and rewrites it."""
+
+from pathlib import Path
+
+from tfmigrate_sync.convert import target
+from tfmigrate_sync.convert.code import Code
+from tfmigrate_sync.convert.rewrite import Converted, rewrite
+from tfmigrate_sync.launch.launcher import Launcher
+from tfmigrate_sync.launch.plan import Plan
+from tfmigrate_sync.record.record import record
+
+
+def convert(launcher: Launcher, plan: Plan, cwd: Path | None = None) -> Converted:
+    code = Code(plan.program)
+    target.check_plan(plan, code)
+    facts = record(launcher, plan, code.api_names(), cwd)
+    target.check_training(plan, code, facts)
+    return rewrite(plan, code, facts)

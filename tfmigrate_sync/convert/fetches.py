@@ -1,0 +1,60 @@
+"""Finds the places where a script asks for tensors to be computed."""
+
+import ast
+from dataclasses import dataclass
+from typing import Literal
+
+from tfmigrate_sync.convert.arguments import arguments
+from tfmigrate_sync.convert.code import literal, method_name, receiver
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.plumbing import SESSIONS
+from tfmigrate_sync.convert.values import bind
+from tfmigrate_sync.record.facts import Tensor, Variable
+
+# A hook's argument that holds tensors, which the hook has computed along with a step.
+_WATCHED = {
+    "train.SessionRunArgs": "fetches",
+    "train.LoggingTensorHook": "tensors",
+    "train.NanTensorHook": "loss_tensor",
+    "train.SummarySaverHook": "summary_op",
+}
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """A `run` is computed on the spot, a `final` one when the loop ends, a `watched` one along with each step."""
+
+    call: ast.Call
+    wanted: ast.expr
+    feed: ast.expr | None = None
+    kind: Literal["run", "final", "watched"] = "run"
+
+    @property
+    def node(self) -> ast.expr:
+        """The expression that goes."""
+        return self.call if self.kind == "run" else self.wanted
+
+
+def find_fetches(conversion: Conversion) -> list[Fetch]:
+    return [fetch for call in conversion.calls() if (fetch := _fetch_at(conversion, call))]
+
+
+def _fetch_at(conversion: Conversion, call: ast.Call) -> Fetch | None:
+    values, api = conversion.values, conversion.code.api(call)
+    if values.is_method(call, SESSIONS, "run"):
+        given = bind(call, ["fetches", "feed_dict"])
+        return Fetch(call, given["fetches"], _unless_none(given.get("feed_dict"))) if "fetches" in given else None
+    if method_name(call) in ("eval", "run") and any(isinstance(v, Tensor | Variable) for v in values(receiver(call))):
+        feed = None if values.is_variable(receiver(call)) else bind(call, ["feed_dict"]).get("feed_dict")
+        return Fetch(call, receiver(call), _unless_none(feed))
+    given = arguments(conversion, call) if api else {}
+    if api == "train.global_step":
+        return Fetch(call, given["global_step_tensor"])
+    if api == "train.FinalOpsHook":
+        return Fetch(call, given["final_ops"], _unless_none(given.get("final_ops_feed_dict")), "final")
+    wanted = _unless_none(given.get(_WATCHED.get(api, "")))
+    return Fetch(call, wanted, kind="watched") if wanted else None
+
+
+def _unless_none(node: ast.expr | None) -> ast.expr | None:
+    return None if literal(node) in (None, {}) else node

@@ -1,0 +1,135 @@
+"""Tells which expressions stand for things that native code has no use for."""
+
+import ast
+import re
+from collections.abc import Iterable
+
+from tfmigrate_sync.convert.code import Code, method_name, receiver
+from tfmigrate_sync.convert.values import Values, is_of, leaves
+from tfmigrate_sync.record.facts import Entries, Items, Plain, Tensor, Value
+
+SESSIONS = "BaseSession _MonitoredSession _WrappedSession"
+INITIALIZERS = {"global_variables_initializer", "initialize_all_variables"}
+LOCAL_INITIALIZERS = {"local_variables_initializer", "initialize_local_variables"}
+
+_CLASSES = (
+    *SESSIONS.split(),
+    *("Server", "ClusterSpec", "ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions", "RunOptions"),
+    *("QueueRunner", "Coordinator", "Graph", "Scaffold", "DeviceSpec"),
+)
+_FUNCTIONS = {
+    *INITIALIZERS,
+    *LOCAL_INITIALIZERS,
+    *("variables_initializer", "initialize_variables", "tables_initializer", "initialize_all_tables"),
+    *("group", "no_op", "reset_default_graph", "disable_eager_execution", "disable_v2_behavior"),
+    *("train.replica_device_setter", "train.start_queue_runners", "train.StepCounterHook", "train.write_graph"),
+}
+_TOKENS = {"get_init_tokens_op", "get_clean_up_op", "chief_init_op", "local_step_init_op", "ready_for_local_init_op"}
+_OF_OPTIMIZERS = {*_TOKENS, "get_chief_queue_runner", "make_session_run_hook", "minimize", "apply_gradients"}
+_COLLECTIONS = {"GraphKeys.QUEUE_RUNNERS", "GraphKeys.UPDATE_OPS"}
+_DEVICE = re.compile(r"/?(job:|device:|[cg]pu:\d).*", re.IGNORECASE)
+
+
+class Plumbing:
+    """That is the cluster's machinery, and operations: native code does a thing where legacy code named it."""
+
+    def __init__(self, code: Code, values: Values) -> None:
+        self.code, self.values = code, values
+        calls = [node for node in code.nodes if isinstance(node, ast.Call)]
+        self.hosts: dict[tuple[str, ...], str] = {}  # a job's addresses -> its name
+        for call in calls:
+            if code.api(call) in ("train.ClusterSpec", "train.Server", "distribute.Server"):
+                self._learn_hosts(values(each) for each in [*call.args, *(each.value for each in call.keywords)])
+        # A named queue carries the signal that stops the parameter servers.
+        queues = [call for call in calls if code.api(call).endswith("Queue")]
+        are_signals = all(any(each.arg == "shared_name" for each in call.keywords) for call in queues)
+        self._classes = (*_CLASSES, *(["QueueBase"] if queues and are_signals else []))
+        made = [value for node in code.nodes if self._is_source(node) for value in values(node)]
+        made += [item for value in made if isinstance(value, Items) for item in value.values]
+        self._made = {value for value in made if isinstance(value, Tensor)}
+        self._hooks = {value for value in made if is_of(value, "SessionRunHook", "_ReplicaDeviceChooser")}
+        signals = [node for node in code.nodes if (method_name(node) or getattr(node, "attr", "")) in _TOKENS]
+        self.tokens = {tensor for node in signals for tensor in values.tensors(node)}
+        self._pending: set[ast.AST] = set()
+
+    def _learn_hosts(self, arguments: Iterable[Iterable[Value]]) -> None:
+        clusters = [value for values in arguments for value in values if isinstance(value, Entries)]
+        for job, hosts in [pair for cluster in clusters for pair in cluster.pairs]:
+            if isinstance(job, Plain) and _addresses(hosts):
+                self.hosts[_addresses(hosts)] = str(job.constant)
+
+    def job_of(self, node: ast.AST) -> str | None:
+        """The job whose list of hosts this is, in a list or with commas between."""
+        jobs = {self.hosts.get(_addresses(value)) for value in self.values(node)}
+        return jobs.pop() if len(jobs) == 1 else None
+
+    def _is_source(self, node: ast.AST) -> bool:
+        code, values = self.code, self.values
+        if isinstance(node, ast.Attribute):
+            is_theirs = node.attr in _OF_OPTIMIZERS and values.is_a(node.value, "Optimizer")
+            return is_theirs and not code.call_of(node) and not values.functions(node)
+        if not isinstance(node, ast.Call) or values.callees(node):
+            return False
+        if code.api(node) == "get_collection":
+            return any(code.api(each) in _COLLECTIONS for each in ast.walk(node))
+        return (
+            code.api(node) in _FUNCTIONS
+            or values.is_method(node, "Optimizer", *_OF_OPTIMIZERS)
+            or values.is_method(node, "ExponentialMovingAverage", "apply")
+            or values.is_method(node, "Supervisor", "start_queue_runners", "start_standard_services")
+            or values.is_method(node, "FileWriter", "add_graph", "add_run_metadata")
+        )
+
+    def is_gone(self, value: Value) -> bool:
+        match value:
+            case Tensor():
+                return not value.dtype or value in self._made
+            case Plain(constant=str(text)):
+                known = {address for hosts in self.hosts for address in hosts}
+                return bool(_DEVICE.fullmatch(text)) or set(_addresses(value)) <= known or text.startswith("grpc://")
+            case Items(values=items):
+                return bool(items) and all(map(self.is_gone, items))
+            case Entries(pairs=pairs):
+                return bool(pairs) and all(self.is_gone(item) for _, item in pairs)
+        return is_of(value, *self._classes) or value in self._hooks
+
+    def __call__(self, node: ast.AST) -> bool:
+        if not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store):
+            return False
+        values = self.values(node)
+        if self._is_source(node) or (values and all(map(self.is_gone, values))):
+            return True
+        if isinstance(node, ast.Starred):
+            return self(node.value)
+        if isinstance(node, ast.Attribute) and not self.code.call_of(node):
+            return self(node.value) and not self.values.tensors(node)
+        if isinstance(node, ast.Name) and node not in self._pending:
+            self._pending.add(node)
+            sources = [self.code.assigned(definition) for definition in self.code.definitions(node)]
+            is_gone = bool(sources) and all(source and self(source) for source in sources)
+            self._pending.remove(node)
+            return is_gone
+        return False
+
+    def is_data(self, node: ast.AST) -> bool:
+        """Hosts and device names do no harm, and go when nothing uses them any more."""
+        held = list(leaves(self.values(node)))
+        return bool(held) and all(is_of(each, "str") for each in held)
+
+    def is_lookup(self, call: ast.Call) -> bool:
+        return self.code.api(call) in ("get_collection", "group") or self.code.dotted(call.func) in ("list", "tuple")
+
+    def is_called_on_plumbing(self, node: ast.AST) -> bool:
+        return (
+            isinstance(node, ast.Call)
+            and bool(method_name(node))
+            and self(receiver(node))
+            and not self.is_data(receiver(node))
+        )
+
+
+def _addresses(value: Value) -> tuple[str, ...]:
+    if isinstance(value, Items) and all(isinstance(item, Plain) for item in value.values):
+        return tuple(address for item in value.values for address in _addresses(item) or ("",))
+    is_text = isinstance(value, Plain) and isinstance(value.constant, str)
+    return tuple(str(vars(value)["constant"]).split(",")) if is_text else ()

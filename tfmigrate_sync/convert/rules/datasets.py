@@ -1,0 +1,41 @@
+"""tf.data pipelines stay, and a Reader takes the place of their iterator. MNIST comes from a reader of its own."""
+
+import ast
+
+from tfmigrate_sync.convert.arguments import written
+from tfmigrate_sync.convert.code import receiver
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.imports import needs
+from tfmigrate_sync.convert.stages import Stage
+
+STAGE = Stage.CALLS
+
+_ITERATORS = ("make_one_shot_iterator", "make_initializable_iterator")
+
+
+def apply(conversion: Conversion) -> None:
+    code, values = conversion.code, conversion.values
+    for call in conversion.calls():
+        api = code.api(call)
+        if values.is_method(call, "DatasetV2", *_ITERATORS):
+            conversion.replace(call, *written(needs("batches.Reader"), receiver(call)))
+        elif api.removeprefix("data.") in _ITERATORS:
+            conversion.replace(call, *written(needs("batches.Reader"), call.args[0]))
+        elif values.is_a(call, "DatasetV2") and any(map(values.is_live, call.args)):
+            conversion.leave(call, "this dataset is made from fed values; make it from the arrays themselves")
+        elif api.endswith("mnist.read_data_sets"):
+            _read_mnist(conversion, call)
+        elif api in ("keras.datasets.mnist.load_data", "keras.datasets.fashion_mnist.load_data"):
+            source = [needs("mnist.FASHION_MNIST")] * ("fashion" in api)
+            conversion.replace(call, *written(needs("mnist.load_data"), *source))
+
+
+def _read_mnist(conversion: Conversion, call: ast.Call) -> None:
+    conversion.replace(call.func, needs("mnist.read_data_sets"))
+    # The old reader shuffled by the graph's seed, if one had been set by then.
+    seeds = [each for each in conversion.calls() if conversion.code.api(each).endswith("set_random_seed")]
+    order = conversion.facts.first_evaluated
+    at = order.get(conversion.code.span(call), 0)
+    earlier = [seed for seed in seeds if order.get(conversion.code.span(seed), at) < at and seed.args]
+    if earlier and all(keyword.arg != "seed" for keyword in call.keywords):
+        conversion.add(call, f"seed={ast.unparse(conversion.code.resolved(earlier[-1].args[0]))}")

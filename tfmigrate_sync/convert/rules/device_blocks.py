@@ -1,0 +1,43 @@
+"""Blocks that chose a device, a graph or a bare session lose their header. The strategy places everything."""
+
+import ast
+
+from tfmigrate_sync.convert.code import literal
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.text import Part
+
+STAGE = Stage.BLOCKS
+
+
+def apply(conversion: Conversion) -> None:
+    for node in conversion.shown():
+        if isinstance(node, ast.With):
+            kept = [item for item in node.items if not _is_placement(conversion, item.context_expr)]
+            if not kept:
+                conversion.code.document(node).unwrap(conversion.code.statement(node))
+            elif len(kept) < len(node.items):
+                conversion.restate(node, "with ", *[part for item in kept for part in [", ", *_parts(item)]][1:], ":")
+        elif isinstance(node, ast.Assign) and _chooses_gpus(conversion, node.targets[0]):
+            conversion.remove(node)
+            conversion.note(node, "each worker takes one of the GPUs that it is started with")
+
+
+def _parts(item: ast.withitem) -> list[Part]:
+    return [item.context_expr, " as ", item.optional_vars] if item.optional_vars else [item.context_expr]
+
+
+def _is_placement(conversion: Conversion, context: ast.expr) -> bool:
+    values = conversion.values
+    if values.is_method(context, "Supervisor", "prepare_or_wait_for_session", "managed_session"):
+        return False
+    return (
+        conversion.code.api(context) in ("device", "colocate_with", "container")
+        or values.is_a(context, "BaseSession")
+        or values.is_method(context, "Graph BaseSession", "as_default", "device")
+    )
+
+
+def _chooses_gpus(conversion: Conversion, target: ast.expr) -> bool:
+    is_variable = isinstance(target, ast.Subscript) and conversion.code.dotted(target.value) == "os.environ"
+    return is_variable and literal(vars(target)["slice"]) == "CUDA_VISIBLE_DEVICES"

@@ -1,0 +1,58 @@
+"""Hooks become callbacks of the loop. The author's own keep their code, under the callback's method names."""
+
+import ast
+
+from tfmigrate_sync.convert.arguments import arguments, to_support, written
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.imports import needs
+from tfmigrate_sync.convert.stages import Stage
+
+STAGE = Stage.LOOPS
+
+_STOCK = {
+    "train.StopAtStepHook": "loops.StopAtStep",
+    "train.CheckpointSaverHook": "loops.Checkpoint",
+    "train.SummarySaverHook": "loops.Summaries",
+    "train.LoggingTensorHook": "loops.Logging",
+    "train.NanTensorHook": "loops.StopOnNan",
+}
+_WATCHED = dict.fromkeys(("tensors", "loss_tensor", "summary_op"), "select")
+# A hook's method -> the callback's, and how many parameters after `self` it loses.
+_METHODS = {"after_create_session": ("after_start", 2), "before_run": ("before_step", 1)}
+_METHODS |= {"after_run": ("after_step", 1), "end": ("end", 1)}
+
+
+def apply(conversion: Conversion) -> None:
+    for node in conversion.shown():
+        api = conversion.code.api(node)
+        if isinstance(node, ast.ClassDef):
+            _own_hook(conversion, node)
+        elif not isinstance(node, ast.Call):
+            continue
+        elif api in _STOCK:
+            to_support(conversion, node, _STOCK[api], _WATCHED)
+        elif api == "train.FinalOpsHook":
+            compute = conversion.final_steps.get(node) or [arguments(conversion, node)["final_ops"]]
+            conversion.replace(node, *written(needs("loops.FinalValues"), "")[:-1], *compute, ")")
+        elif api == "train.SessionRunArgs":
+            given = arguments(conversion, node)
+            if given.keys() - {"fetches"}:
+                conversion.leave(node, "a callback can ask for tensors, but cannot feed them")
+            else:
+                conversion.replace(node, given.get("fetches", "None"))
+
+
+def _own_hook(conversion: Conversion, hook: ast.ClassDef) -> None:
+    code = conversion.code
+    bases = [base for base in hook.bases if code.api(base) == "train.SessionRunHook"]
+    for base in bases:
+        conversion.replace(base, needs("loops.Callback"))
+    for method in [node for node in hook.body if isinstance(node, ast.FunctionDef) and node.name in _METHODS and bases]:
+        name, lost = _METHODS[method.name]
+        own, *others = method.args.args
+        conversion.restate(method, f"def {name}({', '.join(each.arg for each in [own, *others[lost:]])}):")
+        for use in [code.parents[use] for parameter in others for use in code.uses(parameter)]:
+            if isinstance(use, ast.Attribute) and use.attr == "results":
+                conversion.replace(use, use.value)
+            elif isinstance(use, ast.Attribute) and use.attr == "request_stop":
+                conversion.replace(use, f"{own.arg}.loop.request_stop")

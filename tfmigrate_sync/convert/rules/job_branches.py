@@ -1,0 +1,81 @@
+"""Every task is now a worker: keeps the branch that workers take, and drops checks of the role's flags."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from tfmigrate_sync.convert.code import literal
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.role_inputs import input_read_by
+from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.record.facts import Plain
+
+STAGE = Stage.ROLES
+
+_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
+    ast.Eq: operator.eq,
+    ast.Is: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.IsNot: operator.ne,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+
+
+def apply(conversion: Conversion) -> None:
+    for node in conversion.shown():
+        if isinstance(node, ast.If) and (taken := _decide(conversion, node.test)) is not None:
+            _keep_branch(conversion, node, taken)
+        elif isinstance(node, ast.IfExp) and (taken := _decide(conversion, node.test)) is not None:
+            conversion.replace(node, node.body if taken else node.orelse)
+        elif isinstance(node, ast.Assert) and _decide(conversion, node.test):
+            conversion.remove(node)
+        elif isinstance(node, ast.BoolOp):
+            _drop_decided_operands(conversion, node)
+
+
+def _keep_branch(conversion: Conversion, node: ast.If, taken: bool) -> None:
+    document, statement = conversion.code.document(node), conversion.code.statement(node)
+    if taken or node.orelse:
+        document.unwrap(statement, statement.clauses[not taken])
+    else:
+        document.remove(statement)
+
+
+def _drop_decided_operands(conversion: Conversion, node: ast.BoolOp) -> None:
+    neutral = isinstance(node.op, ast.And)
+    kept = [each for each in node.values if _decide(conversion, each) is not neutral]
+    if kept and len(kept) < len(node.values):
+        word = " and " if neutral else " or "
+        grouped = [["(", each, ")"] if isinstance(each, ast.BoolOp | ast.IfExp) else [each] for each in kept]
+        conversion.replace(node, *[part for parts in grouped for part in [word, *parts]][1:])
+
+
+def _decide(conversion: Conversion, test: ast.expr) -> bool | None:
+    match test := conversion.code.resolved(test):
+        case ast.UnaryOp(op=ast.Not(), operand=inner):
+            return None if (decided := _decide(conversion, inner)) is None else not decided
+        case ast.BoolOp(op=kind, values=operands):
+            decisive, decisions = isinstance(kind, ast.Or), {_decide(conversion, each) for each in operands}
+            return decisive if decisive in decisions else None if None in decisions else not decisive
+        case ast.Compare(left=left, ops=[kind], comparators=[right]) if type(kind) in _COMPARISONS:
+            compare = _COMPARISONS[type(kind)]
+            if input_read_by(conversion, conversion.code.resolved(left)) and literal(right) in (None, ""):
+                return compare("given", literal(right))
+            sides = [_job(conversion, left), _job(conversion, right)]
+            if sides != [..., ...]:
+                sides = [literal(node) if job is ... else job for node, job in zip((left, right), sides, strict=True)]
+                return None if ... in sides else compare(*sides)
+    job = _job(conversion, test)
+    return None if job is ... else bool(job)
+
+
+def _job(conversion: Conversion, node: ast.expr) -> object:
+    """The value that tells a worker its job, if this expression is that; else `...`."""
+    read = input_read_by(conversion, conversion.code.resolved(node))
+    constants = {value.constant if isinstance(value, Plain) else None for value in conversion.values(node)}
+    if read and read.meaning == "job":
+        return constants.pop() if len(constants) == 1 else conversion.worker_job
+    is_computed = literal(conversion.code.resolved(node)) is ...
+    return conversion.worker_job if is_computed and constants == {conversion.worker_job} else ...

@@ -1,0 +1,119 @@
+"""Servers, sessions, tokens, queue runners and named operations go, from wherever they were kept or passed."""
+
+import ast
+from collections.abc import Iterator
+
+from tfmigrate_sync.convert.code import method_name, receiver
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.document import Statement, new
+from tfmigrate_sync.convert.gaps import Gaps
+from tfmigrate_sync.convert.stages import Stage
+
+STAGE = Stage.PLUMBING
+
+_PRINTS = ("print", "logging.", "tensorflow.logging.")
+
+
+def apply(conversion: Conversion) -> None:
+    gaps = Gaps(conversion)
+    handled = set(conversion.kept)
+    while found := _outermost(conversion, handled):
+        handled.update(found)
+        for node in found:
+            _remove(conversion, node, gaps, handled)
+    gaps.close()
+
+
+def _outermost(conversion: Conversion, handled: set[ast.AST]) -> list[ast.expr]:
+    found: list[ast.expr] = []
+    covered = {node for left in conversion.left for node in ast.walk(left)}
+    for node in conversion.shown():
+        if isinstance(node, ast.expr) and node not in handled and node not in covered and _goes(conversion, node):
+            found.append(node)
+            covered.update(ast.walk(node))
+    return found
+
+
+def _goes(conversion: Conversion, node: ast.expr) -> bool:
+    plumbing = conversion.plumbing
+    if plumbing.is_data(node) or (conversion.is_replaced(node) and isinstance(node, ast.Call)):
+        return False
+    is_hooks = isinstance(node, ast.List) and any(conversion.values.is_a(item, "SessionRunHook") for item in node.elts)
+    return (plumbing(node) and not is_hooks) or plumbing.is_called_on_plumbing(node)
+
+
+def _remove(conversion: Conversion, node: ast.expr, gaps: Gaps, handled: set[ast.AST]) -> None:
+    code, values = conversion.code, conversion.values
+    parent, statement, document = code.parents[node], code.statement(node), code.document(node)
+    if values.is_method(node, "Coordinator", "should_stop"):
+        conversion.replace(node, "False")
+        return
+    if reason := _why_it_matters(conversion, node):
+        conversion.leave(node, reason)
+        return
+    kept = list(_salvage(conversion, node, handled))
+    target = parent.value if isinstance(parent, ast.Attribute) and isinstance(parent.ctx, ast.Store) else None
+    holder = code.parents[parent] if isinstance(parent, ast.keyword) else parent
+    is_whole = isinstance(parent, ast.Expr | ast.Assign | ast.AugAssign) or statement.head.parts == [node]
+    is_last = isinstance(parent, ast.Return) and vars(code.scope(node))["body"][-1] is parent
+    if node in conversion.in_steps:
+        conversion.replace(node, "None")
+    elif is_whole or is_last or target or _is_sole_purpose(conversion, holder):
+        document.substitute(statement, *kept, keep_comments=bool(kept))
+    elif isinstance(parent, ast.For) and not kept:
+        document.remove(statement)
+    elif isinstance(holder, ast.Return | ast.List | ast.Tuple | ast.Dict | ast.IfExp) or values.callees(holder):
+        document.insert_before(statement, *kept)
+        if gaps.can_close(parent, node):
+            conversion.drop(node)
+        else:
+            conversion.replace(node, "None")
+    else:
+        conversion.leave(node, f"`{ast.unparse(node)}` is gone from native code, but this line uses it")
+
+
+def _why_it_matters(conversion: Conversion, node: ast.expr) -> str | None:
+    """Most methods of plumbing only drive it. A few do real work."""
+    code, values = conversion.code, conversion.values
+    if not conversion.plumbing.is_called_on_plumbing(node) or conversion.plumbing(node):
+        return None
+    assert isinstance(node, ast.Call)
+    loops = [each for each in code.ancestors(node) if isinstance(each, ast.For | ast.While)]
+    if values.is_method(node, "Coordinator", "request_stop") and loops:
+        return "a Coordinator ends this loop, and native code has none"
+    is_graphs = values.is_a(receiver(node), "Graph") and method_name(node) != "finalize"
+    if is_graphs or (values.tensors(node) and not values.is_a(receiver(node), "QueueBase")):
+        return f"`{method_name(node)}` needs the whole graph, which native code does not have"
+    return None
+
+
+def _is_sole_purpose(conversion: Conversion, call: ast.AST) -> bool:
+    """Whether a statement only prints plumbing, or stores it."""
+    if not isinstance(call, ast.Call) or not isinstance(conversion.code.parents[call], ast.Expr):
+        return False
+    is_stored = method_name(call) in ("append", "extend") or conversion.code.api(call) == "add_to_collection"
+    return is_stored or (conversion.code.dotted(call.func) or "").startswith(_PRINTS)
+
+
+def _salvage(conversion: Conversion, node: ast.AST, handled: set[ast.AST]) -> Iterator[Statement]:
+    """Statements for the calls inside plumbing that still have work to do."""
+    values, guards = conversion.values, conversion.model.guards
+    is_loop = isinstance(node, ast.ListComp | ast.GeneratorExp)
+    if is_loop and any(_does_work(conversion, each) for each in ast.walk(node)):
+        handled.update(each for each in ast.walk(node) if each is node or _does_work(conversion, each))
+        yield conversion.statement_like(node, *(["list(", node, ")"] if isinstance(node, ast.GeneratorExp) else [node]))
+    elif _does_work(conversion, node):
+        handled.add(node)
+        call, switch = conversion.statement_like(node, node), guards.pop(node, None)
+        if switch != "False":
+            yield new(f"if {switch}:", body=[call]) if switch else call
+    elif not conversion.is_replaced(node) or values.callees(node):
+        for child in ast.iter_child_nodes(node):
+            yield from _salvage(conversion, child, handled)
+
+
+def _does_work(conversion: Conversion, node: ast.AST) -> bool:
+    values = conversion.values
+    is_assignment = (conversion.code.api(node) or method_name(node)).startswith("assign") and isinstance(node, ast.Call)
+    is_update = values.is_method(node, "Optimizer ExponentialMovingAverage", "minimize", "apply_gradients", "apply")
+    return is_assignment or is_update or bool(values.callees(node))

@@ -1,0 +1,60 @@
+"""Optimizers, rate schedules and moving averages keep their arithmetic. The synchronous one sums if it did."""
+
+import ast
+
+from tfmigrate_sync.convert import bundle
+from tfmigrate_sync.convert.arguments import adapt, signature, written
+from tfmigrate_sync.convert.code import literal, method_name
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.imports import needs
+from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.tables import redirect, same_names
+from tfmigrate_sync.convert.values import bind
+
+STAGE = Stage.CALLS
+
+_OPTIMIZERS = "Adadelta Adagrad Adam Ftrl GradientDescent Momentum RMSProp"
+_SCHEDULES = "cosine_decay exponential_decay inverse_time_decay natural_exp_decay piecewise_constant polynomial_decay"
+_TABLE = {
+    **{f"train.{name}Optimizer": f"optimizers.{name}" for name in _OPTIMIZERS.split()},
+    **same_names("train.", "schedules", _SCHEDULES),
+    "train.piecewise_constant_decay": "schedules.piecewise_constant",
+}
+_PLACEMENT = "gate_gradients aggregation_method colocate_gradients_with_ops"
+_METHODS = {
+    "minimize": f"loss global_step var_list {_PLACEMENT} name grad_loss",
+    "compute_gradients": f"loss var_list {_PLACEMENT} grad_loss",
+    "apply_gradients": "grads_and_vars global_step name",
+}
+
+
+def apply(conversion: Conversion) -> None:
+    redirect(conversion, _TABLE)
+    for call in redirect(conversion, {"train.ExponentialMovingAverage": "averages.ExponentialMovingAverage"}):
+        if conversion.values.ran_on_some_workers(call):
+            conversion.add(call, "local=True")
+    for call in conversion.calls():
+        if conversion.code.api(call).startswith("train.SyncReplicasOptimizer"):
+            _synchronous(conversion, call)
+        elif conversion.values.is_method(call, "Optimizer", *_METHODS) and not conversion.values.callees(call):
+            new = bundle.parameters(f"optimizers.Optimizer.{method_name(call)}")
+            adapt(conversion, call, new, signature(_METHODS[method_name(call)]), ignored=_PLACEMENT.split())
+
+
+def _synchronous(conversion: Conversion, call: ast.Call) -> None:
+    given = bind(call, ["opt", "replicas_to_aggregate"])
+    averages = [given.get("variable_averages"), *call.args[3:]]
+    if any(each and conversion.values.is_a(each, "ExponentialMovingAverage") for each in averages):
+        conversion.leave(call, "moving averages that the synchronous optimizer keeps have no native form here")
+        return
+    seen = {each.sums for each in conversion.facts.aggregations}
+    sums = "replica_id" in given or (seen == {True} and len(call.args) > 4)
+    count = conversion.code.resolved(given["replicas_to_aggregate"])
+    # A count that an argument can change is checked when the script runs.
+    is_fixed = literal(count) is not ... or conversion.is_replaced(count)
+    checked = None if is_fixed else given["replicas_to_aggregate"]
+    reduce = '"SUM"' if sums else '"MEAN"'
+    parts = written(needs("optimizers.Synchronous"), given["opt"], reduce=reduce, replicas_to_aggregate=checked)
+    conversion.replace(call, *parts)
+    if sums:
+        conversion.note(call, "TensorFlow 0.x summed the workers' gradients, so this sums too; a mean would slow it")

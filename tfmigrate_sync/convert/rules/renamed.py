@@ -1,0 +1,121 @@
+"""Every other name of TensorFlow takes its TensorFlow 2 name, argument names and, where they differ, old defaults."""
+
+import ast
+
+from tfmigrate_sync.convert.arguments import adapt, arguments, old_signature, operand, to_support, written
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.imports import needs
+from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.record.facts import Successor
+
+STAGE = Stage.NAMES
+
+# An old parameter -> what it may be called now. The first that the new signature has is taken.
+_SYNONYMS = {
+    **dict.fromkeys(("reduction_indices", "dim", "dimension", "squeeze_dims"), ("axis",)),
+    "keep_dims": ("keepdims",),
+    "filter": ("filters",),
+    "value": ("input",),
+    "targets": ("labels",),
+    "input_tensor": ("input",),
+    "alpha": ("negative_slope",),
+    "output_dtype": ("dtype",),
+    "bytes": ("input_bytes",),
+    "ref": ("input",),
+    **dict.fromkeys(("dirname", "filename"), ("path", "pattern")),
+    **dict.fromkeys(("oldpath", "oldname"), ("src",)),
+    **dict.fromkeys(("newpath", "newname"), ("dst",)),
+}
+_CASTS = {f"to_{old}": new for old, new in (("float", "float32"), ("double", "float64"))}
+_CASTS |= {f"to_{kind}": kind for kind in ("int32", "int64")}
+_SUPPORTED = {"nn.xw_plus_b": "ops.xw_plus_b"}
+_LOGGING = {"logging.warn": "warning", "logging.set_verbosity": "setLevel"}
+
+
+def apply(conversion: Conversion) -> None:
+    code = conversion.code
+    covered = {node for left in conversion.left for node in ast.walk(left) if node is getattr(left, "func", None)}
+    for node in conversion.shown():
+        if node in covered:
+            covered.update(ast.walk(node))
+        elif isinstance(node, ast.Name | ast.Attribute) and code.api(node) and not conversion.is_replaced(node):
+            if not _is_alias_for_prefix(conversion, node):
+                _rename(conversion, node)
+            covered.update(ast.walk(node))
+
+
+def _is_alias_for_prefix(conversion: Conversion, node: ast.expr) -> bool:
+    """`slim = tf.contrib.slim` goes, since every use of it is written out."""
+    code, parent = conversion.code, conversion.code.parents[node]
+    if not isinstance(parent, ast.Assign) or not isinstance(parent.targets[0], ast.Name):
+        return False
+    is_module = conversion.values.is_a(node, "module")
+    uses = code.uses(parent.targets[0])
+    if is_module or (uses and all(code.call_of(use) for use in uses)):
+        conversion.remove(parent)
+        return True
+    return False
+
+
+def _rename(conversion: Conversion, node: ast.expr) -> None:
+    api, call = conversion.code.api(node), conversion.code.call_of(node)
+    successor = conversion.facts.successors.get(api)
+    if api.startswith("logging."):
+        name = _LOGGING.get(api, api.removeprefix("logging."))
+        conversion.replace(node, f"{needs('tf.get_logger')}().{name}" if call else needs(f"logging.{name}"))
+    elif call and _special_call(conversion, call, api):
+        pass
+    elif not successor or not successor.name:
+        conversion.leave(node, f"tf.{conversion.code.spelled(node)} has no native form here")
+    elif not call or _fit_arguments(conversion, call, successor):
+        conversion.replace(node, needs(f"tf.{successor.name}"))
+
+
+def _special_call(conversion: Conversion, call: ast.Call, api: str) -> bool:
+    given = arguments(conversion, call)
+    if api in _CASTS:
+        conversion.replace(call, *written(needs("tf.cast"), given["x"], needs(f"tf.{_CASTS[api]}")))
+    elif api in _SUPPORTED or (api == "where" and "x" in given):
+        to_support(conversion, call, _SUPPORTED.get(api, "ops.where"))
+    elif api == "div":
+        conversion.replace(call, *written(needs("ops.divide"), given["x"], given["y"]))
+    elif api == "name_scope":
+        conversion.replace(call, needs("tf.name_scope"), "(", given["name"], *_or(given.get("default_name")), ")")
+    else:
+        return False
+    return True
+
+
+def _or(default: ast.expr | None) -> list[str | ast.expr]:
+    return [" or ", default] if default else []
+
+
+def _fit_arguments(conversion: Conversion, call: ast.Call, successor: Successor) -> bool:
+    api, old = conversion.code.api(call), old_signature(conversion, call)
+    given, new = arguments(conversion, call), dict(successor.new)
+    is_spelled_anew = any(keyword.arg and keyword.arg not in given for keyword in call.keywords)
+    if tuple(old) == successor.new and not is_spelled_anew:
+        return True
+    renamed = {name: to for name in given if name not in new for to in _SYNONYMS.get(name, ()) if to in new}
+    if api == "nn.dropout" and "keep_prob" in given:
+        renamed["keep_prob"] = "rate"
+        conversion.replace(given["keep_prob"], "1 - ", *operand(given["keep_prob"]))
+    if api == "nn.softmax_cross_entropy_with_logits" and _is_learned(conversion, given["labels"]):
+        conversion.replace(given["labels"], needs("tf.stop_gradient"), "(", given["labels"], ")")
+    # An initializer is now told its type when it is called.
+    ignored = ["dtype", "verify_shape"] * ("initializer" in api) + ["partition_strategy"] * ("embedding" in api)
+    if not adapt(conversion, call, list(new), old, renamed, ignored):
+        return False
+    for name, default in old:
+        is_changed = name in new and default not in (None, "None") and new[name] not in (default, None, "None")
+        if is_changed and name not in given:
+            conversion.add(call, f"{name}={default}")
+    return True
+
+
+def _is_learned(conversion: Conversion, labels: ast.expr) -> bool:
+    """The old function sent no gradient into its labels. That only shows if they are more than an input."""
+    return any(
+        tensor.is_live and not tensor.is_input and tensor.dtype.startswith("f")
+        for tensor in conversion.values.tensors(labels)
+    )

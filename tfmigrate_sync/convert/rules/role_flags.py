@@ -1,0 +1,88 @@
+"""The task's index and the number of workers come from TF_CONFIG, and the flags that gave them go."""
+
+import ast
+
+from tfmigrate_sync.convert.code import literal, method_name
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.imports import needs
+from tfmigrate_sync.convert.role_inputs import input_read_by, is_argv
+from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.record.facts import Items, Plain
+from tfmigrate_sync.source.roles import Input
+
+STAGE = Stage.BLOCKS
+
+
+def apply(conversion: Conversion) -> None:
+    code = conversion.code
+    for node in conversion.shown():
+        parent = code.parents.get(node)
+        if read := input_read_by(conversion, node):
+            is_converted = isinstance(parent, ast.Call) and code.dotted(parent.func) == "int"
+            conversion.replace(parent if parent and is_converted else node, _stand_in(conversion, read, node))
+        elif isinstance(node, ast.Call):
+            _count(conversion, node)
+            _remove_definition(conversion, node)
+        elif isinstance(node, ast.expr) and is_argv(conversion, node):
+            _shift_position(conversion, node)
+
+
+def _stand_in(conversion: Conversion, read: Input, node: ast.AST) -> str:
+    constants = [value.constant for value in conversion.values(node) if isinstance(value, Plain)]
+    is_ours = read.job == conversion.worker_job
+    if read.meaning == "index":
+        first = min((int(each) for each in constants if str(each).isdigit()), default=0)  # type: ignore[arg-type]
+        is_shifted = first and len(set(constants)) == conversion.facts.workers
+        return f"({needs('cluster.task_index')} + {first})" if is_shifted else needs("cluster.task_index")
+    if read.meaning == "count":
+        return needs("cluster.num_workers") if is_ours else "0"
+    if read.meaning == "hosts":
+        if any(isinstance(value, Items) for value in conversion.values(node)):
+            return needs("cluster.hosts") if is_ours else "[]"
+        return f'",".join({needs("cluster.hosts")})' if is_ours else '""'
+    job = constants[0] if constants else conversion.worker_job
+    return f'"{job}"' if str(job).isidentifier() and isinstance(job, str) else repr(job)
+
+
+def _count(conversion: Conversion, call: ast.Call) -> None:
+    job: object = None
+    if conversion.code.dotted(call.func) == "len" and conversion.values.is_a(call.args[0], "str"):
+        return
+    if conversion.code.dotted(call.func) == "len":
+        job = conversion.plumbing.job_of(call.args[0])
+        if conversion.values.is_method(call.args[0], "ClusterSpec", "job_tasks"):
+            job = literal(vars(call.args[0])["args"][0])
+    elif conversion.values.is_method(call, "ClusterSpec", "num_tasks"):
+        job = literal(call.args[0])
+    if job in conversion.plan.counts:
+        conversion.replace(call, needs("cluster.num_workers") if job == conversion.worker_job else "0")
+
+
+def _remove_definition(conversion: Conversion, call: ast.Call) -> None:
+    name = method_name(call) or getattr(call.func, "id", "")
+    if not name.startswith(("DEFINE_", "add_argument", "add_option", "mark_flag_as_required")):
+        return
+    spellings = [literal(each) for each in call.args[: 1 if name.startswith("DEFINE_") else None]]
+    spellings += [literal(each.value) for each in call.keywords if each.arg in ("dest", "name", "flag_name")]
+    names = {each.lstrip("-").replace("-", "_") for each in spellings if isinstance(each, str)}
+    for each in conversion.plan.inputs:
+        if each.channel in ("flag", "positional") and each.name in names and each.meaning != "config":
+            conversion.remove(call)
+            conversion.note(call, f"`{each.name}` is no longer an argument: the cluster comes from TF_CONFIG")
+
+
+def _shift_position(conversion: Conversion, argv: ast.expr) -> None:
+    """The arguments that came after those of the cluster move forward."""
+    gone = [int(each.name) for each in conversion.plan.inputs if each.channel == "argv"]
+    parent = conversion.code.parents[argv]
+    numbers: list[ast.expr | None] = []
+    match parent, conversion.code.parents.get(parent):
+        case ast.Subscript(slice=ast.Slice(lower=lower, upper=upper)), _:
+            numbers = [lower, upper]
+        case ast.Subscript(slice=index), _:
+            numbers = [index]
+        case ast.Call(func=ast.Name(id="len")), ast.Compare(comparators=[length]):
+            numbers = [length]
+    for number in numbers:
+        if number and isinstance(old := literal(number), int) and (before := sum(at < old for at in gone)):
+            conversion.replace(number, str(old - before))

@@ -1,0 +1,106 @@
+"""An update used to happen when it was fetched. Now the step that wants it passes a switch to the model."""
+
+import ast
+from collections.abc import Iterable
+
+from tfmigrate_sync.convert.chains import Chain, from_model, is_taken_by, pass_down
+from tfmigrate_sync.convert.code import method_name, receiver
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.fetches import Fetch
+from tfmigrate_sync.convert.stages import Stage
+
+STAGE = Stage.INPUTS
+
+# The kinds of call that always run, with the keyword that tells them whether to make their change.
+_KEYWORDS = {"statistics": "update", "average": "update", "metric": "update", "batch": "needed"}
+_ASSIGNMENTS = ("assign", "assign_add", "assign_sub")
+
+
+def apply(conversion: Conversion) -> None:
+    model = conversion.model
+    fetches = [fetch for fetch in model.fetches if fetch.kind != "watched" and model.needs_model(fetch)]
+    kinds = {call: kind for call in conversion.calls() if call in model.traced and (kind := _kind(conversion, call))}
+    _leave_unknown_effects(conversion, fetches, kinds)
+    chains = {chain: kind for call, kind in kinds.items() for chain in from_model(conversion, call)}
+    wanted = {chain: _wanting(conversion, chain, fetches) for chain in chains}
+    training = frozenset(fetch for chain, kind in chains.items() if kind == "optimizer" for fetch in wanted[chain])
+    model.training = training
+
+    names = {frozenset(fetches): "True", frozenset(): "False"}
+    given = {}
+    for chain, kind in chains.items():
+        group = wanted[chain]
+        if not group and not any(is_taken_by(conversion, chain, stack) for stack in conversion.facts.effects):
+            # Only other arguments reach this call. It stands in for one that training does use.
+            group = training if kind != "assignment" else group
+            if kind == "assignment":
+                conversion.leave(chain[-1], "this assignment never ran, so it is not known which step wants it")
+        if kind == "assignment":
+            _check_assignment(conversion, chain[-1], group)
+        if group not in names:
+            names[group] = _switch_name(conversion, chain, group == training)
+            model.parameters[names[group]] = "False"
+            for fetch in group:
+                model.switches.setdefault(fetch, []).append(names[group])
+        given[chain] = names[group]
+
+    for call, switch in pass_down(conversion, given, "False", "update").items():
+        assert isinstance(call, ast.Call)
+        if switch != "True" and kinds[call] in _KEYWORDS:
+            conversion.add(call, f"{_KEYWORDS[kinds[call]]}={switch}")
+        elif switch != "True":
+            model.guards[call] = switch
+
+
+def _kind(conversion: Conversion, call: ast.Call) -> str | None:
+    values, api = conversion.values, conversion.code.api(call)
+    last = api.rpartition(".")[2]
+    if values.is_method(call, "Optimizer", "minimize", "apply_gradients") and not values.callees(call):
+        return "optimizer"
+    if values.is_method(call, "ExponentialMovingAverage", "apply"):
+        return "average"
+    if values.is_method(call, "Iterator", "get_next"):
+        return "batch"
+    if api in _ASSIGNMENTS or (method_name(call) in _ASSIGNMENTS and values.is_variable(receiver(call))):
+        return "assignment"
+    if api.startswith("metrics."):
+        return "metric"
+    may_normalize = "normalizer_fn" in conversion.names and api.startswith("contrib.")
+    if last in ("batch_norm", "batch_normalization") and api != "nn.batch_normalization":
+        return "statistics"
+    return "statistics" if may_normalize and last in ("conv2d", "fully_connected", "repeat") else None
+
+
+def _wanting(conversion: Conversion, chain: Chain, fetches: Iterable[Fetch]) -> frozenset[Fetch]:
+    return frozenset(
+        fetch
+        for fetch in fetches
+        if any(is_taken_by(conversion, chain, stack) for stack in conversion.model.effects_of(fetch))
+    )
+
+
+def _leave_unknown_effects(conversion: Conversion, fetches: list[Fetch], known: Iterable[ast.AST]) -> None:
+    for fetch in fetches:
+        for stack in conversion.model.effects_of(fetch):
+            node = conversion.code.at(stack[-1])
+            if node and node not in known and not conversion.code.is_inside(node, fetch.wanted):
+                conversion.leave(node, "this changes state in a way that has no native form here")
+
+
+def _check_assignment(conversion: Conversion, call: ast.AST, group: frozenset[Fetch]) -> None:
+    """Each worker now assigns to its own copy, which is right only if all assign the same."""
+    if group and conversion.facts.workers > 1 and (conversion.code.api(call) or method_name(call)) != "assign":
+        conversion.leave(call, "each worker added this to the one shared variable; now each has a copy of its own")
+    for fetch in group:
+        conversion.model.check_runs_everywhere(fetch)
+
+
+def _switch_name(conversion: Conversion, chain: Chain, is_training: bool) -> str:
+    if is_training:
+        return conversion.fresh("training", "apply_updates")
+    for link in chain:
+        statement = conversion.code.statement(link).node
+        if isinstance(statement, ast.Assign):
+            names = [n for n in ast.walk(statement.targets[0]) if isinstance(n, ast.Name | ast.Attribute)]
+            return conversion.fresh(f"with_{ast.unparse(names[0 if len(names) == 1 else -1]).rpartition('.')[2]}")
+    return conversion.fresh("with_update")

@@ -1,0 +1,114 @@
+"""A Supervisor or a MonitoredTrainingSession becomes a Loop, which resumes, saves and stops as it did."""
+
+import ast
+
+from tfmigrate_sync.convert.arguments import arguments, written
+from tfmigrate_sync.convert.code import literal, method_name, receiver
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.imports import needs
+from tfmigrate_sync.convert.native import is_native
+from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.text import Part
+
+STAGE = Stage.LOOPS
+
+_MONITORED = "_MonitoredSession"
+
+
+def apply(conversion: Conversion) -> None:
+    names: dict[ast.AST, str] = {}  # a binding of a monitored session -> the name of its loop
+    for call in conversion.calls():
+        api = conversion.code.api(call)
+        if api == "train.Supervisor":
+            _supervisor(conversion, call)
+        elif api == "train.MonitoredTrainingSession":
+            _monitored(conversion, call, names)
+        elif conversion.values.is_method(call, "Supervisor", "prepare_or_wait_for_session", "managed_session"):
+            _start(conversion, call, [receiver(call)], None)
+        elif conversion.values.is_method(call, "Supervisor", "stop", "request_stop"):
+            conversion.replace(call, receiver(call), f".{method_name(call)}()")
+        elif conversion.values.is_method(call, "Supervisor", "summary_computed", "loop", "wait_for_stop"):
+            conversion.leave(call, f"a Supervisor's `{method_name(call)}` has no native form here")
+    for node in conversion.shown():
+        if conversion.values.is_method(node, _MONITORED, "should_stop", "close"):
+            assert isinstance(node, ast.Call)
+            method = "stop" if method_name(node) == "close" else "should_stop"
+            conversion.replace(node, f"{_loop_of(conversion, receiver(node), names)}.{method}()")
+        elif isinstance(node, ast.With) and conversion.values.is_a(context := node.items[0].context_expr, _MONITORED):
+            if not isinstance(context, ast.Call) or conversion.values.callees(context):
+                calls: list[Part] = [context, " or "] if isinstance(context, ast.Call) else []
+                conversion.kept.add(context)
+                conversion.restate(node, "with ", *calls, _loop_of(conversion, context, names), ":")
+        elif isinstance(node, ast.Attribute) and node.attr == "is_chief":
+            if conversion.values.is_a(node.value, "Supervisor"):
+                conversion.replace(node, f"({needs('cluster.task_index')} == 0)")
+
+
+def _loop_of(conversion: Conversion, session: ast.expr, names: dict[ast.AST, str]) -> str:
+    found = {names.get(definition) for definition in conversion.code.definitions(session)}
+    return (found.pop() if len(found) == 1 else None) or needs("loops.Loop.active")
+
+
+def _start(conversion: Conversion, call: ast.Call, loop: list[Part], name: str | None) -> None:
+    """Rewrites the statement that opened a session so that it starts `loop`."""
+    parent = conversion.code.parents[call]
+    statement = conversion.code.statement(call)
+    if isinstance(parent, ast.withitem) and len(vars(statement.node)["items"]) == 1:
+        conversion.restate(call, "with ", *loop, f" as {name}:" if name else ":")
+    elif isinstance(parent, ast.Assign | ast.Expr | ast.Return):
+        conversion.restate(call, f"{name} = " if name else "", *loop, ".start()")
+    else:
+        conversion.leave(call, "a session that is opened inside another expression cannot become a loop")
+
+
+def _supervisor(conversion: Conversion, call: ast.Call) -> None:
+    given = arguments(conversion, call)
+    if literal(given.get("init_fn", ast.Constant(None))) is not None:
+        conversion.leave(call, "`init_fn` takes a session")
+    saves = "logdir" in given and literal(given.get("saver")) is not None
+    if saves:
+        options = {"saver": given.get("saver"), "save_secs": given.get("save_model_secs"), "save_at_end": "False"}
+        loop = written(needs("loops.SavingLoop"), given["logdir"], global_step=given.get("global_step"), **options)
+    else:
+        loop = written(needs("loops.Loop"), global_step=given.get("global_step"))
+    conversion.replace(call, *loop)
+    if saves and literal(given.get("summary_op")) is not None and _has_summaries(conversion):
+        conversion.note(call, "no thread writes summaries in the background any more; the script's own still are")
+
+
+def _monitored(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]) -> None:
+    code, given = conversion.code, arguments(conversion, call)
+    scaffold = code.resolved(given["scaffold"]) if "scaffold" in given else None
+    from_scaffold = arguments(conversion, scaffold) if isinstance(scaffold, ast.Call) else {}
+    if "init_fn" in from_scaffold or (scaffold and not from_scaffold and literal(scaffold) is not None):
+        conversion.leave(call, "this Scaffold sets the model up in a way that has no native form here")
+    options: dict[str, Part | None] = {}
+    for name in ("hooks", "chief_only_hooks"):
+        is_spent = isinstance(hooks := given.get(name), ast.List) and all(map(conversion.plumbing, hooks.elts))
+        if name in given and not is_spent:
+            options[name] = given[name]
+    folder = given.get("checkpoint_dir")
+    if folder is None or literal(folder) is None:
+        loop = written(needs("loops.Loop"), **options)
+    else:
+        steps = given.get("save_checkpoint_steps")
+        options |= {"save_secs": given.get("save_checkpoint_secs", "None" if steps else None), "save_steps": steps}
+        options["saver"] = from_scaffold.get("saver")
+        if _has_summaries(conversion):
+            seconds = given.get("save_summaries_secs")
+            every = {"save_steps": given.get("save_summaries_steps", None if seconds else "100"), "save_secs": seconds}
+            writer = written(needs("loops.Summaries"), output_dir=given.get("summary_dir", folder), **every)
+            options["summaries"] = code.document(call).render(*writer)
+        loop = written(needs("loops.SavingLoop"), folder, **options)
+    target = next((node for node in ast.walk(code.statement(call).node or call) if code.assigned(node) is call), None)
+    name = None
+    uses = [code.parents[use] for use in code.uses(target)] if target else []
+    if isinstance(target, ast.Name) and any(getattr(use, "attr", "") in ("should_stop", "close") for use in uses):
+        name = names[target] = (
+            target.id if is_native(target.id) and "sess" not in target.id else conversion.fresh("loop")
+        )
+    _start(conversion, call, loop, name)
+
+
+def _has_summaries(conversion: Conversion) -> bool:
+    return any(name in ("summary.scalar", "summary.histogram", "summary.image") for name in conversion.code.api_names())

@@ -1,0 +1,69 @@
+"""Moving averages that all the workers share. Each worker moves them once in a step, in worker order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from . import tracing, updates, weights
+
+
+def move_towards(average: tf.Variable, value: tf.Tensor, decay: Any, when: Any = True) -> None:
+    """Moves `average` towards each worker's own `value` when the step ends."""
+    rate = tf.cast(when, average.dtype) * tf.cast(1.0 - decay, average.dtype)
+
+    def apply(theirs: tf.Tensor, is_present: tf.Tensor) -> None:
+        average.assign_sub((average - theirs) * rate * is_present)
+
+    updates.schedule_in_worker_order(average.name, tf.ensure_shape(value, average.shape), apply)
+
+
+class ExponentialMovingAverage:
+    """With `local`, only this worker keeps and moves the averages."""
+
+    def __init__(
+        self, decay: Any, num_updates: Any = None, name: str = "ExponentialMovingAverage", local: bool = False
+    ) -> None:
+        self.decay, self.num_updates, self.name, self.local = decay, num_updates, name, local
+        self.averages: dict[Any, tf.Variable] = {}
+
+    def apply(self, var_list: Sequence[Any] | None = None, update: bool = True, after_update: bool = False) -> None:
+        """Averages the values that variables have before this step's update, or with `after_update`, after it."""
+        for value in weights.trainable_variables() if var_list is None else var_list:
+            average = self._make(value)
+            if update and (self.local or isinstance(value, tf.Variable)):
+                self._move_alike(average, value, after_update)
+            elif update:
+                move_towards(average, value, self._decay())
+
+    def _decay(self) -> Any:
+        if self.num_updates is None:
+            return self.decay
+        count = tf.cast(self.num_updates, tf.float32)
+        return tf.minimum(self.decay, (1 + count) / (10 + count))
+
+    def _make(self, value: Any) -> tf.Variable:
+        is_variable = isinstance(value, tf.Variable)
+        owner = weights.name_of(value) if is_variable else tracing.unique_name(value.op.name, "average")
+        start = value.read_value if is_variable else lambda: tf.zeros(value.shape, value.dtype)
+        # A tensor's name may differ between passes, so the first pass's variable is kept.
+        average = tracing.once(lambda: weights.named(f"{owner}/{self.name}", start, local=self.local))
+        self.averages[value.ref()] = average
+        return average
+
+    def _move_alike(self, average: tf.Variable, value: Any, after_update: bool) -> None:
+        """Every worker holds the same value, so their moves add up to one, with nothing to send."""
+        before = tf.convert_to_tensor(value), self._decay()
+
+        def apply(received: updates.Received) -> None:
+            target, decay = (value, self._decay()) if after_update else before
+            moves = 1.0 if self.local else tf.cast(received.workers, average.dtype)
+            average.assign_sub((average - target) * (1 - tf.cast(decay, average.dtype) ** moves))
+
+        updates.schedule(average.name, [], apply)
+
+    def average(self, var: Any) -> tf.Variable | None:
+        return self.averages.get(var.ref())
+
+    def average_name(self, var: tf.Variable) -> str:
+        return f"{weights.name_of(var)}/{self.name}"

@@ -1,0 +1,97 @@
+"""Losses that are averaged over their nonzero weights and collected for `total`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from . import tracing
+from . import weights as variables
+
+Regularizer = Callable[[Any], tf.Tensor | None]
+
+
+def weighted(losses: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
+    dtype, losses = losses.dtype, tf.cast(losses, tf.float32)
+    spread = tf.cast(weights, tf.float32) * tf.ones_like(losses)
+    counted = tf.reduce_sum(tf.cast(spread != 0, tf.float32))
+    loss = tf.cast(tf.math.divide_no_nan(tf.reduce_sum(losses * spread), counted), dtype)
+    tracing.collect("losses", loss)
+    return loss
+
+
+def _error(labels: Any, predictions: Any) -> tf.Tensor:
+    labels, predictions = tf.cast(labels, tf.float32), tf.cast(predictions, tf.float32)
+    predictions.shape.assert_is_compatible_with(labels.shape)
+    return predictions - labels
+
+
+def mean_squared_error(labels: Any, predictions: Any, weights: Any = 1.0) -> tf.Tensor:
+    return weighted(tf.square(_error(labels, predictions)), weights)
+
+
+def absolute_difference(labels: Any, predictions: Any, weights: Any = 1.0) -> tf.Tensor:
+    return weighted(tf.abs(_error(labels, predictions)), weights)
+
+
+def huber_loss(labels: Any, predictions: Any, weights: Any = 1.0, delta: float = 1.0) -> tf.Tensor:
+    size = tf.abs(_error(labels, predictions))
+    quadratic = tf.minimum(size, delta)
+    return weighted(0.5 * quadratic**2 + delta * (size - quadratic), weights)
+
+
+def hinge_loss(labels: Any, logits: Any, weights: Any = 1.0) -> tf.Tensor:
+    return weighted(tf.nn.relu(1 - (2 * tf.cast(labels, tf.float32) - 1) * tf.cast(logits, tf.float32)), weights)
+
+
+def log_loss(labels: Any, predictions: Any, weights: Any = 1.0, epsilon: float = 1e-7) -> tf.Tensor:
+    y, p = tf.cast(labels, tf.float32), tf.cast(predictions, tf.float32)
+    return weighted(-y * tf.math.log(p + epsilon) - (1 - y) * tf.math.log(1 - p + epsilon), weights)
+
+
+def sigmoid_cross_entropy(
+    multi_class_labels: Any, logits: tf.Tensor, weights: Any = 1.0, label_smoothing: float = 0
+) -> tf.Tensor:
+    labels = tf.cast(multi_class_labels, logits.dtype) * (1 - label_smoothing) + 0.5 * label_smoothing
+    return weighted(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits), weights)
+
+
+def softmax_cross_entropy(
+    onehot_labels: Any, logits: tf.Tensor, weights: Any = 1.0, label_smoothing: float = 0
+) -> tf.Tensor:
+    labels = tf.cast(onehot_labels, logits.dtype)
+    if label_smoothing:
+        labels = labels * (1 - label_smoothing) + label_smoothing / tf.cast(tf.shape(labels)[-1], logits.dtype)
+    return weighted(tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(labels), logits), weights)
+
+
+def sparse_softmax_cross_entropy(labels: Any, logits: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
+    labels = tf.reshape(labels, tf.shape(logits)[:-1])
+    return weighted(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), weights)
+
+
+def regularization_losses(scope: str | None = None) -> list[tf.Tensor]:
+    return tracing.collected("regularization_losses", scope)
+
+
+def regularization_loss(scope: str | None = None) -> tf.Tensor:
+    return tf.add_n(regularization_losses(scope) or [tf.constant(0.0)])
+
+
+def total(add_regularization_losses: bool = True) -> tf.Tensor:
+    return tf.add_n(tracing.collected("losses") + (regularization_losses() if add_regularization_losses else []))
+
+
+def l1_regularizer(scale: Any) -> Regularizer:
+    return lambda weight: scale * tf.reduce_sum(tf.abs(weight))
+
+
+def l2_regularizer(scale: Any) -> Regularizer:
+    """Half of what Keras's L2 gives for the same scale."""
+    return lambda weight: scale * tf.nn.l2_loss(weight)
+
+
+def apply_regularization(regularizer: Regularizer, weights_list: Sequence[Any] | None = None) -> tf.Tensor:
+    penalty = tf.add_n([regularizer(weight) for weight in weights_list or variables.trainable_variables()])
+    tracing.collect("regularization_losses", penalty)
+    return penalty

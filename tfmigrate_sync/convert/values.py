@@ -1,0 +1,221 @@
+"""What each expression evaluates to: as recorded or, where the code never ran, as its def-use chains say."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from tfmigrate_sync.convert.code import Code, literal, method_name, receiver
+from tfmigrate_sync.record.facts import Entries, Facts, Function, Instance, Items, Plain, Tensor, Value, Variable
+
+_RETURNS = {
+    "train.MonitoredTrainingSession": "_MonitoredSession",
+    "train.MonitoredSession": "_MonitoredSession",
+    "Session": "BaseSession",
+    "InteractiveSession": "BaseSession",
+    "get_default_session": "BaseSession",
+    "get_default_graph": "Graph",
+    "managed_session": "BaseSession",
+    "prepare_or_wait_for_session": "BaseSession",
+    "make_one_shot_iterator": "Iterator",
+    "make_initializable_iterator": "Iterator",
+}
+_BASES = {"Optimizer": "Optimizer", "Hook": "SessionRunHook", "Queue": "QueueBase", "Dataset": "DatasetV2"}
+_MAKES_VARIABLE = {"Variable", "get_variable", "train.get_or_create_global_step", "train.create_global_step"}
+_NOT_TENSORS = ("app.", "flags.", "gfile.", "logging.", "train.", "errors.", "data.")
+
+
+class Values:
+    def __init__(self, code: Code, facts: Facts) -> None:
+        self.code, self.facts = code, facts
+        self._known: dict[ast.AST, frozenset[Value]] = {}
+        functions = [node for node in code.nodes if isinstance(node, ast.FunctionDef)]
+        self._functions = {(str(code.module(f).path), _first_line(f)): f for f in functions}
+        self._by_name: dict[str, list[ast.FunctionDef]] = defaultdict(list)
+        for function in functions:
+            owner = code.parents[function]
+            is_constructor = function.name == "__init__" and isinstance(owner, ast.ClassDef)
+            self._by_name[vars(owner)["name"] if is_constructor else function.name].append(function)
+        self._callees = {node: self._find_callees(node) for node in code.nodes if isinstance(node, ast.Call)}
+        self._callers: dict[ast.AST, list[ast.Call]] = defaultdict(list)
+        for call, callees in self._callees.items():
+            for function in callees:
+                self._callers[function].append(call)
+
+    def recorded(self, node: ast.AST) -> frozenset[Value]:
+        return frozenset(self.facts.values.get(self.code.span(node), ()) if isinstance(node, ast.expr) else ())
+
+    def ran_on_some_workers(self, node: ast.expr) -> bool:
+        return 0 < len(self.facts.evaluated_by.get(self.code.span(node), ())) < self.facts.workers
+
+    def __call__(self, node: ast.AST | None) -> frozenset[Value]:
+        if node is None:
+            return frozenset()
+        if node not in self._known:
+            self._known[node] = frozenset()  # what a chain that leads back here finds
+            self._known[node] = self.recorded(node) or frozenset(self._infer(node))
+        return self._known[node]
+
+    def is_a(self, node: ast.AST | None, *classes: str) -> bool:
+        return any(is_of(value, *classes) for value in self(node))
+
+    def is_method(self, node: ast.AST, classes: str, *names: str) -> bool:
+        """Whether this calls one of these methods on one of `classes`, which spaces separate."""
+        return isinstance(node, ast.Call) and method_name(node) in names and self.is_a(receiver(node), *classes.split())
+
+    def is_variable(self, node: ast.AST) -> bool:
+        return any(isinstance(value, Variable) for value in self(node))
+
+    def tensors(self, node: ast.AST | None) -> list[Tensor]:
+        return [leaf for leaf in leaves(self(node)) if isinstance(leaf, Tensor)]
+
+    def is_live(self, node: ast.AST) -> bool:
+        return any(tensor.is_live for tensor in self.tensors(node))
+
+    def callees(self, call: ast.AST) -> list[ast.FunctionDef]:
+        return self._callees.get(call, []) if isinstance(call, ast.Call) else []
+
+    def callers(self, function: ast.AST) -> list[ast.Call]:
+        return self._callers.get(function, [])
+
+    def functions(self, node: ast.AST) -> list[ast.FunctionDef]:
+        """The user's functions that an expression was seen to be."""
+        places = {(value.path, value.line) for value in self.recorded(node) if isinstance(value, Function)}
+        return [self._functions[place] for place in sorted(places) if place in self._functions]
+
+    def _find_callees(self, call: ast.Call) -> list[ast.FunctionDef]:
+        if self.recorded(call.func):
+            return self.functions(call.func)
+        local = [each for each in self.code.definitions(call.func) if isinstance(each, ast.FunctionDef)]
+        home = (self.code.dotted(call.func) or "").partition(".")[0]
+        is_foreign = home and not any(module.name.partition(".")[0] == home for module in self.code.documents)
+        return local or ([] if is_foreign else self._by_name.get(method_name(call) or getattr(call.func, "id", ""), []))
+
+    def arguments(self, call: ast.Call, function: ast.FunctionDef) -> dict[ast.arg, ast.expr]:
+        """What a call of one of the user's functions passes for each parameter."""
+        seen = [value.is_bound for value in self.recorded(call.func) if isinstance(value, Function)]
+        is_bound = any(seen) if seen else isinstance(self.code.parents[function], ast.ClassDef)
+        positional = [*function.args.posonlyargs, *function.args.args][is_bound:]
+        parameters = {each.arg: each for each in [*positional, *function.args.kwonlyargs]}
+        given = bind(call, [each.arg for each in positional])
+        return {parameters[name]: value for name, value in given.items() if name in parameters}
+
+    def _infer(self, node: ast.AST) -> Iterable[Value]:
+        code = self.code
+        match node:
+            case ast.Constant(value=value):
+                return [Plain((type(value).__name__,), value if isinstance(value, str | int) else None)]
+            case ast.Name(ctx=ast.Load()):
+                return [value for definition in code.definitions(node) for value in self(definition)]
+            case ast.Name() | ast.arg():
+                return self._bound_to(node)
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return [Items(tuple(self._any(item) for item in items))]
+            case ast.Dict(keys=keys, values=items):
+                return [Entries(tuple((self._any(k), self._any(v)) for k, v in zip(keys, items, strict=True)))]
+            case ast.Attribute(value=base, attr=name):
+                owners = [value for value in self(base) if isinstance(value, Instance)]
+                return [value for owner in owners for key, value in owner.attributes if key == name]
+            case ast.Subscript(value=base, slice=index) if not self._has_tensor(base):
+                return [item for value in self(base) for item in _item(value, literal(index))]
+            case ast.Call():
+                return self._result_of(node)
+            case ast.BinOp() | ast.UnaryOp() | ast.Subscript():
+                operands = list(ast.iter_child_nodes(node))
+                return [self._made_from(node, operands)] if any(map(self._has_tensor, operands)) else []
+        return []
+
+    def _any(self, node: ast.AST | None) -> Value:
+        return min(self(node), key=_order, default=Plain(()))
+
+    def _has_tensor(self, node: ast.AST) -> bool:
+        return any(isinstance(value, Tensor | Variable) for value in self(node))
+
+    def _bound_to(self, target: ast.Name | ast.arg) -> Iterable[Value]:
+        code = self.code
+        own_uses = [use for use in code.uses(target) if len(code.definitions(use)) == 1]
+        if seen := [value for use in own_uses for value in self.recorded(use)]:
+            return seen
+        if isinstance(target, ast.arg):
+            function = code.scope(target)
+            calls = self.callers(function) if isinstance(function, ast.FunctionDef) else []
+            return [v for call in calls for v in self(self.arguments(call, function).get(target))]  # type: ignore[arg-type]
+        match parent := code.parents[target]:
+            case ast.Tuple(elts=targets) if not code.assigned(target):
+                return [item for value in self(code.assigned(parent)) for item in _item(value, targets.index(target))]
+            case ast.For(iter=source):
+                return [item for value in self(source) if isinstance(value, Items) for item in value.values]
+        return self(code.assigned(target))
+
+    def _result_of(self, call: ast.Call) -> Iterable[Value]:
+        if callees := self.callees(call):
+            returns = [node for f in callees for node in ast.walk(f) if isinstance(node, ast.Return)]
+            return [value for node in returns if self.code.scope(node) in callees for value in self(node.value)]
+        api, method = self.code.api(call), method_name(call)
+        last = api.rpartition(".")[2]
+        if returned := _RETURNS.get(api or method):
+            return [Plain((returned,))]
+        if api in _MAKES_VARIABLE:
+            return [Variable((self.code.span(call),))]
+        if last[:1].isupper():
+            return [Plain((last, *(base for ending, base in _BASES.items() if last.endswith(ending))))]
+        if method and not api and self.is_a(receiver(call), "DatasetV2"):
+            return self(receiver(call))
+        is_update = self.is_method(call, "Optimizer ExponentialMovingAverage", "minimize", "apply_gradients", "apply")
+        is_assignment = method.startswith("assign") and self.is_variable(receiver(call))
+        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        if is_update or is_assignment or (api and not api.startswith(_NOT_TENSORS)) or api.endswith("_decay"):
+            return [self._made_from(call, arguments, is_update or is_assignment or api.startswith("assign"))]
+        return []
+
+    def _made_from(self, node: ast.expr, operands: Sequence[ast.AST], is_effect: bool = False) -> Tensor:
+        origin, api = (self.code.span(node),), self.code.api(node)
+        parts = [leaf for operand in operands for leaf in leaves(self(operand))]
+        tensors = [part for part in parts if isinstance(part, Tensor)]
+        is_input = api.startswith("placeholder")
+        is_live = any(isinstance(part, Variable) for part in parts) or any(tensor.is_live for tensor in tensors)
+        return Tensor(
+            origin,
+            dtype="" if api in ("group", "no_op") else "unknown",
+            is_input=is_input,
+            is_live=is_live or is_input or is_effect or api.startswith("summary."),
+            inputs=frozenset([origin] if is_input else []).union(*(tensor.inputs for tensor in tensors)),
+            effects=frozenset([origin] if is_effect else []).union(*(tensor.effects for tensor in tensors)),
+        )
+
+
+def is_of(value: Value, *classes: str) -> bool:
+    return isinstance(value, Plain | Instance) and any(name in value.classes for name in classes)
+
+
+def leaves(values: Iterable[Value]) -> Iterator[Value]:
+    """The values themselves, and in place of lists, tuples and dicts, what they hold. Keys do not count."""
+    for value in values:
+        if isinstance(value, Items):
+            yield from leaves(value.values)
+        elif isinstance(value, Entries):
+            yield from leaves(item for _, item in value.pairs)
+        else:
+            yield value
+
+
+def bind(call: ast.Call, positional: Sequence[str]) -> dict[str, ast.expr]:
+    """A call's arguments by name, as far as the first `*arguments`."""
+    known = next((at for at, each in enumerate(call.args) if isinstance(each, ast.Starred)), len(call.args))
+    named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    return dict(zip(positional, call.args[:known], strict=False)) | named
+
+
+def _item(value: Value, index: object) -> list[Value]:
+    if isinstance(value, Items) and isinstance(index, int) and -len(value.values) <= index < len(value.values):
+        return [value.values[index]]
+    pairs = value.pairs if isinstance(value, Entries) else ()
+    return [item for key, item in pairs if isinstance(key, Plain) and key.constant == index]
+
+
+def _order(value: Value) -> tuple[str, object]:
+    """Sets of values have no order of their own, and converting twice must give the same bytes."""
+    return type(value).__name__, getattr(value, "origin", ())
+
+
+def _first_line(function: ast.FunctionDef) -> int:
+    return min(each.lineno for each in [function, *function.decorator_list])

@@ -1,0 +1,68 @@
+"""What instrumented code calls: it keeps a sample of each expression's values, and cuts training loops short."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from types import CodeType, FrameType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tfmigrate_sync.record.facts import Span, Stack
+
+T = TypeVar("T")
+
+SAMPLES = 200  # for each expression; a helper that builds layers is called this often at most
+DATA_COST = 50  # so that only a few batches are held for each expression
+TURNS = 3
+
+_SCALARS = (str, bytes, int, float, type(None), np.generic)
+
+
+class Observer:
+    def __init__(self) -> None:
+        self.spans: list[Span] = []
+        self.paths: set[str] = set()
+        self.seen: dict[int, list[Any]] = defaultdict(list)
+        self.runs = 0  # session calls, from the first update on
+        self._spent: dict[int, int] = defaultdict(int)
+        self._whiles: dict[int, tuple[int, int]] = {}
+        self._positions: dict[CodeType, list[Any]] = {}
+
+    def see(self, number: int, value: T) -> T:
+        if self._spent[number] < SAMPLES:
+            is_array = isinstance(value, np.ndarray)
+            self._spent[number] += DATA_COST if is_array or self.runs or isinstance(value, _SCALARS) else 1
+            self.seen[number].append(np.empty(0, value.dtype) if isinstance(value, np.ndarray) else value)
+        return value
+
+    def turns(self, number: int, items: Iterable[T]) -> Iterator[T]:
+        busy = 0
+        for item in items:
+            before = self.runs
+            yield item
+            busy += self.runs > before
+            if busy >= TURNS:
+                return
+
+    def goes_on(self, number: int) -> bool:
+        before, busy = self._whiles.get(number, (self.runs, 0))
+        busy += self.runs > before
+        if busy >= TURNS:
+            del self._whiles[number]
+            return False
+        self._whiles[number] = self.runs, busy
+        return True
+
+    def stack(self) -> Stack:
+        spans = []
+        frame: FrameType | None = sys._getframe()
+        while frame:
+            code = frame.f_code
+            if code.co_filename in self.paths:
+                if code not in self._positions:
+                    self._positions[code] = list(code.co_positions())
+                line, end_line, column, end_column = self._positions[code][frame.f_lasti // 2]
+                spans.append(Span(code.co_filename, line or 0, column or 0, end_line or 0, end_column or 0))
+            frame = frame.f_back
+        return tuple(reversed(spans))

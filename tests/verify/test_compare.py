@@ -10,7 +10,7 @@ from tests.verify.mutations import FIXTURES, MUTATIONS, verify_pair
 from tfmigrate_sync.cli.verify import report
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.job import Job
-from tfmigrate_sync.verify import export, verify
+from tfmigrate_sync.verify import export, referee, verify
 
 SAMPLE = MUTATIONS if os.environ.get("VERIFY_MUTANTS") == "all" else random.Random(0).sample(MUTATIONS, 10)
 
@@ -108,3 +108,15 @@ def gradients(x):"""
     (tmp_path / "nested.py").write_text(source)
     verdict = verify(launcher, Job(FIXTURES / "regression" / "legacy.py"), tmp_path / "nested.py", 4, cwd=tmp_path)
     assert (verdict.word, verdict.coverage.complete) == ("equal", True), verdict
+
+
+def test_an_ending_that_never_returns_is_stopped(launcher, tmp_path, monkeypatch):
+    monkeypatch.setattr(referee, "EPILOGUE", 0)
+    ending = '"float32"))', '"float32"))\nwhile True: pass'
+    verdict = verify_pair(launcher, tmp_path, "regression", *ending, steps=2)
+    assert verdict.word == "equal" and "was stopped" in verdict.coverage.notes[0]
+
+
+def test_a_crash_after_the_cut_counts_if_the_original_has_none(launcher, tmp_path):
+    verdict = verify_pair(launcher, tmp_path, "regression", '"float32"))', '"float32"))\n1 / 0', steps=2)
+    assert verdict.word == "not comparable" and "ZeroDivisionError" in verdict.reason

@@ -1,7 +1,7 @@
 import json
 from html.parser import HTMLParser
 
-from tfmigrate_sync.verify import export
+from tfmigrate_sync.verify import export, wording
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Verdict
 
 MARKUP = "<img src=x onerror='alert(1)'>"
@@ -28,3 +28,11 @@ def test_markup_in_names_and_sources_stays_text(write_script):
     assert "img" not in page.tags and "polyline" in page.tags
     assert {MARKUP, f"# {MARKUP}", str(script)} <= set(page.texts)
     assert json.loads(export.as_json(verdict))["difference"]["size"] is None
+
+
+def test_lines_of_helper_files_are_only_counted(tmp_path):
+    script, helper = tmp_path / "train.py", tmp_path / "helper.py"
+    coverage = Coverage(never_ran={script: [(3, 3), (7, 9)], helper: [(1, 4)]}, helper_files={helper})
+    verdict = Verdict("equal", script, script, coverage)
+    assert [text for _, text in wording.particulars(verdict)] == [f"{script}: 3, 7-9", "4 lines of 1 helper file"]
+    assert json.loads(export.as_json(verdict))["coverage"]["never_ran"][str(helper)] == [[1, 4]]

@@ -26,9 +26,12 @@ def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers:
         return "the conversion does not train it"
     if not ours.any():
         return "the original does not train it"
-    if (ratio := _multiple(changes, ours, changes - ours)) is not None:
+    # Small updates of large weights are themselves mostly rounding.
+    error = np.linalg.norm(changes - ours)
+    slack = float(min(FITS * error + np.linalg.norm(np.spacing(before)), error / 2))
+    if (ratio := _multiple(changes, ours, slack)) is not None:
         return f"the update is {_ratio(ratio)} times the original's: {_of_ratio(ratio, step, workers, training)}"
-    if _multiple(changes - ours, before.astype(float), changes - ours) is not None:
+    if _multiple(changes - ours, before.astype(float), slack) is not None:
         return "the error is proportional to the weights: weight decay or a regularizer is lost, added or scaled"
     suspects = ["the loss", "where gradients are clipped or aggregated"]
     if training.has_noise:
@@ -39,11 +42,11 @@ def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers:
     return f"no single factor explains it; check {'; '.join(suspects)}"
 
 
-def _multiple(target: np.ndarray, basis: np.ndarray, error: np.ndarray) -> float | None:
+def _multiple(target: np.ndarray, basis: np.ndarray, slack: float) -> float | None:
     if not basis.any():
         return None
     ratio = float(target @ basis / (basis @ basis))
-    return ratio if np.linalg.norm(target - ratio * basis) <= FITS * np.linalg.norm(error) else None
+    return ratio if np.linalg.norm(target - ratio * basis) <= slack else None
 
 
 def _ratio(ratio: float) -> str:

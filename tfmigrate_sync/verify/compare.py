@@ -72,6 +72,10 @@ def verify(
         verdict = _decide(referee, verdict)
     if verdict.word == "equal":
         verdict.coverage.never_ran = _never_ran(plans["conversion"].program, jobs["conversion"].result())
+        names = {module.name for module in plans["original"].program.modules}
+        verdict.coverage.helper_files = {
+            each.path for each in plans["conversion"].program.modules if each.name not in names
+        }
     return verdict
 
 

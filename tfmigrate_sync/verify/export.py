@@ -24,7 +24,8 @@ class Chart:
 
 def as_json(verdict: Verdict) -> str:
     coverage = asdict(verdict.coverage) | {
-        "never_ran": {str(path): spans for path, spans in verdict.coverage.never_ran.items()}
+        "never_ran": {str(path): spans for path, spans in verdict.coverage.never_ran.items()},
+        "helper_files": sorted(map(str, verdict.coverage.helper_files)),
     }
     del coverage["errors"], coverage["curves"]
     difference = verdict.difference and {

@@ -32,6 +32,7 @@ class Coverage:
     results: int = 0
     notes: list[str] = field(default_factory=list)
     never_ran: dict[Path, list[tuple[int, int]]] = field(default_factory=dict)  # first and last lines
+    helper_files: set[Path] = field(default_factory=set)  # of the conversion, with no namesake in the original
     errors: dict[str, dict[int, float]] = field(default_factory=dict)  # by variable and step, in tolerances
     curves: dict[str, dict[int, float]] = field(default_factory=dict)  # by side and step: the size of the update
 

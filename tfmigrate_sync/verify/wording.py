@@ -30,9 +30,15 @@ def particulars(verdict: Verdict) -> list[tuple[str, str]]:
         label = "compared" if verdict.word == "equal" else f"agreed to step {coverage.updates}"
         rows.append((label, _compared(coverage)))
     rows += [("note", note) for note in coverage.notes]
+    helpers = [spans for path, spans in coverage.never_ran.items() if path in coverage.helper_files]
     for path, spans in coverage.never_ran.items():
+        if path in coverage.helper_files:
+            continue
         lines = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
         rows.append(("never ran", f"{Location(path)}: {lines}"))
+    if helpers:
+        count = sum(last - first + 1 for spans in helpers for first, last in spans)
+        rows.append(("never ran", f"{_count(count, 'line')} of {_count(len(helpers), 'helper file')}"))
     return rows
 
 

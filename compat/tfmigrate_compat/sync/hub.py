@@ -1,5 +1,6 @@
 """Answers the workers' messages, and applies their updates to the variables."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn
 
@@ -8,9 +9,10 @@ import tensorflow as tf
 from tensorflow.python.client.session import BaseSession
 
 from tfmigrate_compat.sync import aggregate
+from tfmigrate_compat.sync.budget import Budget
 from tfmigrate_compat.sync.direct import OwnSession, run_directly
 from tfmigrate_compat.sync.messages import Mailbox, Message
-from tfmigrate_compat.sync.rounds import Action, Admit, Apply, Budget, GiveTurn, Offer, Release, Rounds
+from tfmigrate_compat.sync.rounds import Action, Admit, Apply, GiveTurn, Offer, Release, Rounds
 from tfmigrate_compat.sync.update import Recipe
 
 Answer = tuple[Sequence[int], Message]  # with the workers whom it is for
@@ -48,12 +50,13 @@ class Updater:
 
 class Hub:
     def __init__(self, workers: int, max_steps: int | None, session_for: Callable[[bytes], BaseSession]) -> None:
+        self._workers = workers
         self._budget = Budget(max_steps)
         self._rounds = Rounds(workers, self._budget)
         self._session_for = session_for
         self._definitions: dict[tuple[int, str], tuple[Recipe, bytes]] = {}  # by worker and update
         self._updaters: dict[bytes, Updater] = {}
-        self._wanted: dict[int, tuple[str, ...]] = {}  # the updates whose variables each worker mirrors
+        self._wanted: defaultdict[int, tuple[str, ...]] = defaultdict(tuple)  # the updates that each mirrors
         self._failure: Message | None = None
         self._just_updated: dict[str, list[np.ndarray]] = {}
 
@@ -80,12 +83,16 @@ class Hub:
             case "offer":
                 self._wanted[worker] = tuple(facts["wanted"])
                 actions = rounds.offer(worker, Offer(facts["update"], facts["quorum"], message.arrays, facts["turn"]))
+            case "write":
+                actions = rounds.ask_to_write(worker)
+            case "hurry":
+                actions = rounds.hurry()
             case "end turn":
                 actions = rounds.end_turn(worker, message.arrays, facts["turn"])
             case "blocked":
                 self._budget.cancel(worker)
-                actions = rounds.report_blocked(worker)
-                yield [worker], Message("status", {"closing": self._budget.closing})
+                actions, closing = rounds.report_blocked(worker), self._budget.closing
+                yield [worker], Message("status", {"closing": closing, "stranded": closing and rounds.is_idle()})
             case "back":
                 actions = rounds.come_back(worker)
             case "close":
@@ -100,7 +107,8 @@ class Hub:
     def _carry_out(self, action: Action) -> Iterator[Answer]:
         match action:
             case Admit(worker):
-                yield [worker], Message("admitted", {"stop": self._budget.spent})
+                self._updaters.clear()  # their models may be gone, and their sessions too, by Session.reset
+                yield [worker], Message("admitted", {"stop": self._budget.spent, "workers": self._workers})
             case GiveTurn(worker):
                 yield [worker], Message("turn")
             case Apply(update, gradients):

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,18 +12,20 @@ import tensorflow as tf
 import tensorflow.compat.v1 as tf1
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.client.session import BaseSession
-from tensorflow.python.training import monitored_session
+from tensorflow.python.training import monitored_session, saver
 
 from tfmigrate_compat.sync import graphs
 from tfmigrate_compat.sync.patching import patch
 
+_STUCK_AFTER = 0.5  # seconds in one run that uses a queue
+
 
 class Lifetimes:
     def __init__(self, end_worker: Callable[[], None]) -> None:
-        self._end_worker = end_worker
+        self.end_worker = end_worker
         self.stopping = False  # --max-steps is reached
         self._trainers: set[threading.Thread] = set()
-        self._on_queues: set[threading.Thread] = set()
+        self._on_queues: dict[threading.Thread, float] = {}  # since when
         self._coordinators: weakref.WeakSet[Any] = weakref.WeakSet()  # those older than `stopping`
         self._monitored: weakref.WeakSet[Any] = weakref.WeakSet()
         self._feeding: weakref.WeakSet[BaseSession] = weakref.WeakSet()  # sessions that fill shared queues
@@ -41,17 +44,17 @@ class Lifetimes:
         for session in list(self._monitored):
             if not session._is_closed():
                 session.close()
-        self._end_worker()
+        self.end_worker()
         while True:
             threading.Event().wait()
 
     @contextmanager
     def waiting_on_queue(self) -> Iterator[None]:
-        self._on_queues.add(threading.current_thread())
+        self._on_queues[threading.current_thread()] = time.monotonic()
         try:
             yield
         finally:
-            self._on_queues.discard(threading.current_thread())
+            del self._on_queues[threading.current_thread()]
 
     def close(self, session: BaseSession) -> None:
         """A server closes a session only when all its runs are over, and one that waits on a queue may never be."""
@@ -86,6 +89,17 @@ class Lifetimes:
             out_of_steps = self.stopping and coordinator in self._coordinators and self.in_training_thread()
             return out_of_steps or original(coordinator)
 
+        # Workers in step save at the same moment. 1.x gave each a temporary folder of its own, and 2.x does not.
+        @patch(saver.BaseSaverBuilder, "_AddShardedSaveOpsForV2")
+        def save_apart(original: Any, *args: Any) -> tf.Tensor:
+            graph = tf1.get_default_graph()
+            older = len(graph.get_operations())
+            saved = original(*args)
+            constants = [op for op in graph.get_operations()[older:] if op.type == "Const"]
+            [suffix] = [op for op in constants if op.get_attr("value").string_val == [b"_temp/part"]]
+            suffix._set_attr("value", tf1.AttrValue(tensor=tf.make_tensor_proto(f"_temp_{uuid.uuid4().hex}/part")))
+            return saved
+
         patch(tf1.train.Coordinator, "join")(self._join)
         patch(tf1.train.QueueRunner, "create_threads")(self._create_threads)
 
@@ -98,16 +112,20 @@ class Lifetimes:
         ignore_live_threads: bool = False,
     ) -> None:
         """Waits for threads at work, such as one that saves, but not for those stuck on a queue that nobody serves."""
-        if self.stopping and self.in_training_thread():
-            coordinator.request_stop()
+        if coordinator.should_stop():
+            coordinator.request_stop()  # if only for --max-steps
         threads = {*(threads or ()), *coordinator._registered_threads}
         while any(thread.is_alive() for thread in threads) and not coordinator.wait_for_stop(0.05):
             pass
         deadline = time.monotonic() + stop_grace_period_secs
-        while (busy := [t for t in threads - self._on_queues if t.is_alive()]) and time.monotonic() < deadline:
+        while (busy := list(filter(self._is_at_work, threads))) and time.monotonic() < deadline:
             busy[0].join(0.01)
         coordinator._registered_threads = set()
         original(coordinator, busy, 0, ignore_live_threads)
+
+    def _is_at_work(self, thread: threading.Thread) -> bool:
+        now = time.monotonic()
+        return thread.is_alive() and now - self._on_queues.get(thread, now) < _STUCK_AFTER
 
     def _create_threads(
         self, original: Any, runner: Any, sess: Any, coord: Any = None, daemon: bool = False, start: bool = False

@@ -12,8 +12,9 @@ from tensorflow.python.framework.errors_impl import exception_type_from_error_co
 
 from tfmigrate_compat.sync.messages import Arrays, Link, Message
 
-REPORT_INTERVAL = 0.25  # seconds between a blocked worker's reports
-_SET_UP_PATIENCE = 30  # seconds; a worker ahead of this one may be waiting for this very write
+_REPORT_INTERVAL = 0.25  # seconds between a blocked worker's reports
+_STRANDED_REPORTS = 4
+_SET_UP_PATIENCE, _WRITE_PATIENCE = 30, 10  # seconds
 
 
 class Member:
@@ -22,7 +23,7 @@ class Member:
         self.lock = threading.RLock()  # answers carry no sender, so one thread calls at a time
         self.has_trained = False
         self.out_of_steps = False
-        self._joined = self._booked = self._reported = self._set_up = False
+        self._joined = self._booked = self._reported = self._set_up = self._in_lock_step = False
         self._mirror: dict[str, Sequence[Any]] = {}  # variables' values by update, as the hub last gave them
 
     @functools.cached_property
@@ -44,11 +45,11 @@ class Member:
             self.out_of_steps |= answer.facts.get("stop", False)
             return answer
 
-    def join(self, replicas: int) -> None:
-        """Waits until this worker may compute a gradient."""
-        if not self._joined:
+    def join(self, quorum: int, replicas: int, anew: bool) -> None:
+        """Waits until this worker may compute a gradient. A new session may have set the variables up `anew`."""
+        if anew or not self._joined:
             self.forget_values()
-            self.call("join", {"replicas": replicas})
+            self._in_lock_step = quorum >= min(replicas, self.call("join", {"replicas": replicas}).facts["workers"])
             self._joined = self.has_trained = self._set_up = True
             self._reported = False
 
@@ -75,19 +76,45 @@ class Member:
         self.has_trained = True
         self.out_of_steps = not self._booked
 
-    def await_turn_to_set_up(self) -> None:
-        """Holds back a write that precedes training until the workers ahead have made theirs."""
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.forget_values()
+
+    @contextmanager
+    def in_turn(self) -> Iterator[None]:
+        """Puts a write to shared variables, made outside a training run, in worker order.
+
+        The wait is limited, because the others may be waiting for this very write in a way that the hub cannot see.
+        """
+        if not (self._joined and self._in_lock_step):
+            self._await_turn_to_set_up()
+            yield
+            return
+        with self.lock:
+            timer = threading.Timer(_WRITE_PATIENCE, self._post_apart, ["hurry"])
+            timer.daemon = True
+            timer.start()
+            self.call("write")
+            timer.cancel()
+            try:
+                yield
+            finally:
+                self.call("end turn", {"turn": None})
+
+    def _await_turn_to_set_up(self) -> None:
         deadline = time.monotonic() + _SET_UP_PATIENCE
         while not (self._set_up or self.call("set up").facts["granted"]) and time.monotonic() < deadline:
             time.sleep(0.02)
         self._set_up = True
 
-    def report_blocked(self) -> bool:
-        """Returns whether --max-steps is ending the job."""
+    def report_blocked(self) -> Mapping[str, bool]:
         with self.lock:
             self._joined = self._booked = False
             self._reported = True
-            return self.call("blocked").facts["closing"]
+            return self.call("blocked").facts
 
     def come_back(self) -> None:
         with self.lock:
@@ -96,13 +123,16 @@ class Member:
                 self.post("back")
 
     @contextmanager
-    def perhaps_blocked(self) -> Iterator[None]:
+    def perhaps_blocked(self, give_up: Callable[[], None]) -> Iterator[None]:
         """Tells the hub for as long as the body goes on, so that nobody waits for a worker who waits for them."""
         over = threading.Event()
 
         def report() -> None:
-            while not over.wait(REPORT_INTERVAL):
-                self.report_blocked()
+            stranded = 0
+            while stranded < _STRANDED_REPORTS and not over.wait(_REPORT_INTERVAL):
+                stranded = stranded + 1 if self.report_blocked()["stranded"] else 0
+            if not over.is_set():
+                give_up()  # --max-steps has cut short the workers that would have ended this wait
 
         reporter = threading.Thread(target=report, name="tfmigrate reporter", daemon=True)
         reporter.start()
@@ -119,6 +149,9 @@ class Member:
             self.post("close")
 
     def finish(self) -> None:
-        """Uses a new link, because another thread may have been stopped while it was using the old one."""
+        self._post_apart("finish")
+
+    def _post_apart(self, kind: str) -> None:
+        """Uses a new link, because another thread may be waiting on the old one, or have been stopped there."""
         with suppress(tf.errors.OpError):
-            self._connect().post(Message("finish"))
+            self._connect().post(Message(kind))

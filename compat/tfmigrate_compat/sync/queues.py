@@ -31,7 +31,7 @@ class _Queues:
         return [(self._header, np.array(header, object)), (self._block, block)]
 
     def _queue(self, name: str, types: list[tf.DType]) -> tf.queue.FIFOQueue:
-        # In a container of their own, the queues outlive a script's Session.reset.
+        # A container of their own keeps the names apart from the script's.
         with self.graph.as_default(), self.graph.container("tfmigrate"), tf.device(self._device):
             return tf.queue.FIFOQueue(-1, types, shared_name=name)
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from tfmigrate_compat.sync.budget import Budget
+
 Turn = Literal["before", "after"] | None  # a wish to write shared variables alone, before or after the update
 
 
@@ -59,40 +61,6 @@ class _Round:
     applied: bool = False
 
 
-class Budget:
-    """Counts updates against --max-steps.
-
-    An asynchronous worker books each step in advance, so that it knows to stop before its loop goes round again.
-    """
-
-    def __init__(self, limit: int | None) -> None:
-        self._left = float("inf") if limit is None else limit
-        self._booked = {0}  # however late the chief starts, it gets a step and so reaches its ending
-        self._refused = False
-
-    @property
-    def spent(self) -> bool:
-        return self._left <= 0
-
-    @property
-    def closing(self) -> bool:
-        return self.spent or self._refused
-
-    def spend(self) -> None:
-        self._left -= 1
-
-    def book(self, worker: int) -> bool:
-        self.cancel(worker)
-        if self._left <= len(self._booked):
-            self._refused = True
-            return False
-        self._booked.add(worker)
-        return True
-
-    def cancel(self, worker: int) -> None:
-        self._booked.discard(worker)
-
-
 class Rounds:
     def __init__(self, workers: int, budget: Budget) -> None:
         self._workers = workers
@@ -104,7 +72,10 @@ class Rounds:
         self._setting_up = set(range(workers))
         self._finished: set[int] = set()
         self._awaiting_model: set[int] = set()
-        self._suspects: set[int] = set()
+        self._blocked: set[int] = set()
+        self._suspects: set[int] = set()  # blocked while others waited for them
+        self._writers: set[int] = set()
+        self._hurried = False
         self._joining: dict[int, int] = {}  # worker -> its total_num_replicas
         self._offers: dict[int, Offer] = {}  # in order of arrival
         self._outdated: set[int] = set()  # computing on weights that have since been updated
@@ -120,6 +91,9 @@ class Rounds:
         self._awaiting_model.add(worker)
         return self._awaiting_model | self._finished >= set(range(self._workers))
 
+    def is_idle(self) -> bool:
+        return self._blocked | self._finished >= set(range(self._workers))
+
     def join(self, worker: int, replicas: int) -> list[Action]:
         self._between_sessions.discard(worker)
         self._never_joined.discard(worker)
@@ -131,6 +105,16 @@ class Rounds:
     def offer(self, worker: int, offer: Offer) -> list[Action]:
         self._setting_up.discard(worker)
         self._offers[worker] = offer
+        return list(self._advance())
+
+    def ask_to_write(self, worker: int) -> list[Action]:
+        """A write outside a training run. It gets its turn when everyone else stands still."""
+        self._writers.add(worker)
+        return list(self._advance())
+
+    def hurry(self) -> list[Action]:
+        """Until the next update, such writes wait for nobody."""
+        self._hurried = True
         return list(self._advance())
 
     def end_turn(self, worker: int, gradients: Mapping[str, Any], turn: Turn) -> list[Action]:
@@ -150,6 +134,7 @@ class Rounds:
         self._finished.add(worker)
         self._joining.pop(worker, None)
         self._offers.pop(worker, None)
+        self._writers.discard(worker)
         if self._round and worker in self._round.workers:
             self._round.turns[worker] = None
             if self._round.has_turn == worker:
@@ -163,13 +148,15 @@ class Rounds:
         So a barrier that all workers are about to pass costs nobody their place.
         """
         self._setting_up.discard(worker)
+        self._blocked.add(worker)
         if worker in self._suspects:
             return self._leave(worker)
         if self._joining or self._offers:
             self._suspects.add(worker)
-        return []
+        return list(self._advance())
 
     def come_back(self, worker: int) -> list[Action]:
+        self._blocked.discard(worker)
         self._suspects.discard(worker)
         if worker not in self._finished:
             self._present.add(worker)
@@ -185,6 +172,9 @@ class Rounds:
                 if self._round.has_turn is not None:
                     return
                 yield from self._continue(self._round)
+            elif self._writers and (self._hurried or self._awaited() <= self._blocked):
+                self._round = _Round(sorted(self._writers), "keep", dict.fromkeys(self._writers, "before"))
+                self._writers.clear()
             elif self._joining and self._may_admit():
                 yield from self._admit()
             elif not self._begin_round():
@@ -192,7 +182,7 @@ class Rounds:
 
     def _awaited(self) -> set[int]:
         """Who has yet to speak. One who closed a session is awaited only by those who have closed as many."""
-        waiting = self._joining.keys() | self._offers.keys()
+        waiting = self._joining.keys() | self._offers.keys() | self._writers
         closed = max(self._sessions_closed[worker] for worker in waiting)
         gone = {worker for worker in self._between_sessions if self._sessions_closed[worker] > closed}
         return self._present - waiting - gone
@@ -281,6 +271,7 @@ class Rounds:
             self._budget.spend()
             self._outdated |= self._present
             self._suspects.clear()
+            self._hurried = False
         self._outdated.difference_update(round.workers)
         yield Release(round.workers)
         if round.applied and self._joining:  # backup workers never stand still all at once

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 
 import tensorflow as tf
+from tensorflow.python.training import sync_replicas_optimizer
 
 from tfmigrate_compat.sync import startup
 from tfmigrate_compat.sync.cluster import Cluster
@@ -31,7 +32,8 @@ def install(task: Task, done: Callable[[], None]) -> None:
     cluster.patch_tensorflow(end_task)
     Sessions(cluster, member, lifetimes).patch_tensorflow()
     startup.patch_tensorflow(lambda: member.call("await model").facts["hopeless"])
-    tf.compat.v1.train.SyncReplicasOptimizer = tf.compat.v1.train.SyncReplicasOptimizerV2 = SyncReplicasOptimizer
+    for module in tf.compat.v1.train, sync_replicas_optimizer:
+        module.SyncReplicasOptimizer = module.SyncReplicasOptimizerV2 = SyncReplicasOptimizer
 
 
 def leave() -> None:

@@ -4,13 +4,15 @@ import functools
 import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 from tensorflow.python.client.session import BaseSession
+from tensorflow.python.eager.context import context
 
 from tfmigrate_compat.sync import graphs, stages
 from tfmigrate_compat.sync.cluster import Cluster, Place, tolerant
@@ -18,12 +20,11 @@ from tfmigrate_compat.sync.effects import Effects, effects_of, is_training
 from tfmigrate_compat.sync.graphs import Element, Op
 from tfmigrate_compat.sync.hub import PrivateHub
 from tfmigrate_compat.sync.lifetimes import Lifetimes
-from tfmigrate_compat.sync.member import REPORT_INTERVAL, Member
+from tfmigrate_compat.sync.member import Member
 from tfmigrate_compat.sync.patching import patch
+from tfmigrate_compat.sync.polling import Polling
 from tfmigrate_compat.sync.steps import Stepper
 from tfmigrate_compat.sync.update import updates_in
-
-_POLLS_BEFORE_REPORTING = 4
 
 
 @dataclass
@@ -58,8 +59,7 @@ class _Companion:
 class Sessions:
     def __init__(self, cluster: Cluster, member: Member, lifetimes: Lifetimes) -> None:
         self._cluster, self._member, self._lifetimes = cluster, member, lifetimes
-        self._polls = 0
-        self._last_poll = 0.0
+        self._polling = Polling()
 
     def patch_tensorflow(self) -> None:
         patch(BaseSession, "__init__")(self._open)
@@ -74,6 +74,14 @@ class Sessions:
                 stock_close(session)
                 original(session)
 
+        stock_reset = tf1.Session.reset
+
+        def reset(target: Any, containers: Any = None, config: Any = None) -> None:
+            master = self._cluster.place_of(tf.compat.as_str(target or ""))
+            stock_reset(self._cluster.target_of(master) if master else target, containers, config)
+
+        tf1.Session.reset = staticmethod(reset)
+
         # A callable without feeds goes past _do_run.
         @patch(BaseSession, "make_callable")
         def make_callable(original: Any, session: Any, fetches: Any, feed_list: Any = None, *a: Any, **k: Any) -> Any:
@@ -85,8 +93,8 @@ class Sessions:
         self, original: Any, session: BaseSession, target: Any = "", graph: Any = None, config: Any = None
     ) -> None:
         cluster = self._cluster
-        if config is None or isinstance(config, tf.compat.v1.ConfigProto):
-            config = tolerant(config)
+        if config is None or isinstance(config, tf1.ConfigProto):
+            config = tolerant(context().config if config is None else config)
         master = cluster.place_of(tf.compat.as_str(target)) if isinstance(target, str | bytes) else None
         if master:
             if cluster.server is None and cluster.is_ps:
@@ -124,15 +132,17 @@ class Sessions:
         run = companion.analyse(session.graph, [*targets, *fetches], feeds)
         if not run.schedule:
             with ExitStack() as stack:
-                self._prepare(stack, session.graph, companion, run.effects)
+                for surrounding in self._surround(session.graph, companion, run.effects):
+                    stack.enter_context(surrounding)
                 return original(session, None, targets, fetches, feed_dict, *options)
 
         values = {tensor.name: value for tensor, value in zip(feeds, feed_dict.values(), strict=True)}
         member = companion.member
         with member.lock:
-            self._note_training(companion)
             if not member.out_of_steps:
-                member.join(run.schedule.updates[0].replicas)
+                update = run.schedule.updates[0]
+                member.join(update.quorum, update.replicas, anew=not companion.has_trained)
+            self._note_training(companion)
             if not (refused := member.out_of_steps):
                 companion.stepper.step(session, run.schedule, values, *options)
         if refused:
@@ -141,23 +151,24 @@ class Sessions:
             self._lifetimes.ask_to_stop()
         return [_as_fetched(values[tensor.name]) for tensor in fetches]
 
-    def _prepare(self, stack: ExitStack, graph: tf.Graph, companion: _Companion, effects: Effects) -> None:
-        """Surrounds any run that is no synchronous step."""
+    def _surround(self, graph: tf.Graph, companion: _Companion, effects: Effects) -> Iterator[AbstractContextManager]:
+        """What a run that is no synchronous step must happen inside of."""
         member, lifetimes = companion.member, self._lifetimes
-        if effects.waits:
-            stack.enter_context(lifetimes.waiting_on_queue())
-        if effects.writes:
-            stack.callback(member.forget_values)
         if effects.trains:
             self._note_training(companion)
             if self._cluster.task.max_steps is not None:
-                stack.enter_context(self._counted(member))
-        elif companion.master and not self._cluster.is_ps and lifetimes.in_training_thread():
-            if effects.waits_for_others:
-                stack.enter_context(member.perhaps_blocked())
-            elif effects.writes and updates_in(graph):
-                member.await_turn_to_set_up()
-            self._watch_for_polling(effects)
+                yield self._counted(member)
+        elif effects.waits:
+            yield lifetimes.waiting_on_queue()
+        if effects.writes:
+            yield member.writing()
+        if effects.trains or not companion.master or self._cluster.is_ps or not lifetimes.in_training_thread():
+            return
+        self._watch_for_polling(effects)
+        if effects.waits_for_others:
+            yield member.perhaps_blocked(lifetimes.end_worker)
+        elif effects.writes and updates_in(graph):
+            yield member.in_turn()
 
     @contextmanager
     def _counted(self, member: Member) -> Iterator[None]:
@@ -169,24 +180,19 @@ class Sessions:
             self._lifetimes.ask_to_stop()
 
     def _note_training(self, companion: _Companion) -> None:
-        self._polls = 0
         companion.has_trained = True
+        self._polling.note_step()
         self._lifetimes.note_training_thread()
 
     def _watch_for_polling(self, effects: Effects) -> None:
-        """A worker that keeps looking at a counter, and does not train, is waiting for the others to move it."""
-        member, now = self._member, time.monotonic()
         if not effects.polls:
-            if member.has_trained:  # one that never trains may well evaluate between looks
-                self._polls = 0
-                member.come_back()
-        elif now - self._last_poll >= REPORT_INTERVAL:
-            self._last_poll = now
-            self._polls += 1
-            if self._polls > _POLLS_BEFORE_REPORTING and member.report_blocked():
-                if self._lifetimes.stopping:
-                    self._lifetimes.end_task()
-                self._lifetimes.ask_to_stop()
+            self._polling.note_other_work()
+            if self._member.has_trained:
+                self._member.come_back()
+        elif self._polling.note_look(id(effects), time.monotonic()) and self._member.report_blocked()["closing"]:
+            if self._lifetimes.stopping:
+                self._lifetimes.end_task()
+            self._lifetimes.ask_to_stop()
 
 
 def _as_fetched(value: Any) -> Any:

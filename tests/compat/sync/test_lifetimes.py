@@ -27,6 +27,10 @@ def test_set_up_goes_in_worker_order_and_is_over_before_the_first_gradient(seen)
     assert seen["set_up_in_order"] == [20, 20]
 
 
+def test_all_workers_may_save_to_one_path_at_once(seen):
+    assert seen["all_save_at_once"] == [-15, -15]
+
+
 def test_summaries_that_need_a_feed_do_not_stop_the_supervisor(seen):
     assert seen["summaries_that_need_a_feed"] == [[1, 2, 3]] * 2
 
@@ -57,20 +61,25 @@ def saved(folder):
 
 
 def test_max_steps_ends_a_loop_with_a_checkpoint_from_which_the_next_run_resumes(run_script, tmp_path):
-    ran = run_script(ENDLESS, "synchronous", "monitored", ps=1, workers=2, max_steps=3).succeeded()
-    for worker in "worker 0", "worker 1":
+    ran = run_script(ENDLESS, "synchronous", "monitored", ps=1, workers=3, max_steps=3).succeeded()
+    for worker in "worker 0", "worker 1", "worker 2":
         assert [line for line in ran.said(worker) if line in ("stepped", "ending")] == ["stepped"] * 3 + ["ending"]
     assert saved(tmp_path) == {"global_step": 3, "w": -3}
 
-    ran = run_script(ENDLESS, "synchronous", "deaf", ps=1, workers=2, max_steps=2).succeeded()
-    assert (ran.output.count("stepped"), ran.output.count("| ending")) == (4, 0)
+    ran = run_script(ENDLESS, "synchronous", "deaf", ps=1, workers=3, max_steps=2).succeeded()
+    assert (ran.output.count("stepped"), ran.output.count("| ending")) == (6, 0)
     assert saved(tmp_path) == {"global_step": 5, "w": -5}
 
 
 def test_max_steps_counts_the_updates_of_all_asynchronous_workers_together(run_script):
-    ran = run_script(ENDLESS, "asynchronous", "supervised", ps=1, workers=2, max_steps=25).succeeded()
+    ran = run_script(ENDLESS, "asynchronous", "supervised", ps=1, workers=3, max_steps=25).succeeded()
     assert ran.output.count("stepped") == 25
     assert "ending" in ran.said("worker 0")
+
+
+def test_max_steps_also_ends_workers_that_wait_for_those_it_cut_short(run_script):
+    ran = run_script(ENDLESS, "asynchronous", "waiting", ps=1, workers=3, max_steps=2).succeeded()
+    assert ran.output.count("stepped") == 2
 
 
 def test_a_script_that_expects_running_servers_gets_them_and_its_ps_only_serves(run_script):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfmigrate_compat.sync.rounds import Admit, Apply, Budget, GiveTurn, Offer, Release, Rounds
+from tfmigrate_compat.sync.budget import Budget
+from tfmigrate_compat.sync.rounds import Admit, Apply, GiveTurn, Offer, Release, Rounds
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 turn_lists = st.sampled_from([[], ["before"], ["after"], ["before", "after"], ["after", "after"]])
@@ -17,6 +18,7 @@ class Worker:
     sessions: list[int]  # the steps in each
     turns: list[str] = field(default_factory=list)
     ending: str = "finish"
+    writes: int = 0  # outside the training run, after each step
 
     def life(self, rounds, index, quorum):
         """Yields what the hub does on each message, and the kind of answer that the worker then waits for."""
@@ -30,6 +32,9 @@ class Worker:
                 yield rounds.offer(index, Offer("u", quorum, {"u": step}, turns[0])), GiveTurn if turns[0] else Release
                 for turn in turns[1:]:
                     yield rounds.end_turn(index, {}, turn), GiveTurn if turn else Release
+                for _ in range(self.writes):
+                    yield rounds.ask_to_write(index), GiveTurn
+                    yield rounds.end_turn(index, {}, None), Release
                 step += 1
         while self.ending == "block":
             yield rounds.report_blocked(index), "blocked"
@@ -67,15 +72,16 @@ def updates(history):
     return [action.gradients for action in history if isinstance(action, Apply)]
 
 
-def teams(sessions, endings=("finish", "close", "block")):
-    return st.lists(st.builds(Worker, sessions, turn_lists, st.sampled_from(endings)), min_size=1, max_size=5)
+def teams(sessions, endings=("finish", "close", "block"), writes=2):
+    workers = st.builds(Worker, sessions, turn_lists, st.sampled_from(endings), st.integers(0, writes))
+    return st.lists(workers, min_size=1, max_size=5)
 
 
 one_session = st.lists(st.integers(0, 6), min_size=1, max_size=1)
 
 
 @quick
-@given(teams(one_session), st.integers())
+@given(teams(one_session, writes=0), st.integers())
 def test_each_update_has_one_gradient_from_each_worker_that_remains_and_turns_go_in_order(workers, seed):
     expected = []
     for step in range(max(worker.sessions[0] for worker in workers)):
@@ -140,6 +146,14 @@ def test_workers_at_different_optimizers_do_not_wait_for_each_other_for_ever():
         Apply("v", [(1, "b")]),
         Release([0, 1]),
     ]
+
+
+def test_a_lone_write_waits_for_neither_a_blocked_worker_nor_for_ever():
+    rounds = started(2)
+    assert rounds.ask_to_write(0) == []
+    assert rounds.report_blocked(1) == [GiveTurn(0)]
+    rounds = started(2)
+    assert rounds.ask_to_write(1) + rounds.hurry() == [GiveTurn(1)]
 
 
 def test_a_worker_that_ends_in_its_turn_passes_it_on():

@@ -54,6 +54,10 @@ def test_a_step_sees_what_its_worker_assigned_since_the_last(seen):
     assert seen["own_assignment_between_steps"] == [8] * 3
 
 
+def test_writes_between_steps_go_in_worker_order_too(seen):
+    assert seen["writes_between_steps"] == [[1, 1231, 123123], [12, 12312, 123123], [123, 123123, 123123]]
+
+
 def test_with_more_gradients_than_workers_the_first_workers_give_the_extra_ones(seen):
     total = (10 + 11 + 20 + 21 + 30) / 5 + (12 + 13 + 22 + 23 + 31) / 5
     steps, weights = zip(*seen["more_gradients_than_workers"], strict=True)

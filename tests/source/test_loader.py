@@ -47,6 +47,10 @@ def test_python_2_and_old_numpy_keep_their_meaning(run):
         once(Box).size /= 2
         print view, Box.size, len(calls), Box() / 2
         print round(2.5), round(-0.5), round(2.675, 2), 7 % len(calls)
+        import cPickle
+        with open(__file__ + ".pkl", "w") as file:
+            cPickle.dump("text", file)
+        print cPickle.load(open(__file__ + ".pkl")).decode("utf-8")
         one = np.array([[1.5]])
         print "%.1f %d %s" % (one, one, one), "%g" % one, float(one), math.floor(one), len(one.tostring())
         """)
@@ -54,6 +58,7 @@ def test_python_2_and_old_numpy_keep_their_meaning(run):
         "0 -4 0.5 [0 0 1 1] 3 [0.5] [3]",
         "[ 0  0 -1 -1] 3 3 divided",
         "3.0 -1.0 2.67 1",
+        "text",
         "1.5 1 [[1.5]] 1.5 1.5 1 8",
     ], done.stderr
 
@@ -63,8 +68,11 @@ def test_modules_are_translated_transformed_and_traced_at_their_own_lines(run, w
     write_script('print "UNSEEN", 1 / 2\ndef fail():\n    print \\\n        1\n    print 1 / 0\n', "pkg/inner.py")
     write_script('print "UNSEEN"', "computed.py")
     write_script("own = True", "token.py")
+    write_script("", "stale/reader.py").with_name("__init__.pyc").write_bytes(b"\x03\xf3\r\n")
     done = run("""
-        import pickle, sys, pkg, token
+        import pickle, sys, pkg, token, stale.reader
+        from collections import Iterable
+        from time import clock
         __import__("comp" + "uted")
         class Own: pass
         print(__name__, token.own, type(pickle.loads(pickle.dumps(Own()))) is Own, __file__ == sys.argv[1])

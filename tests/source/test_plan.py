@@ -168,6 +168,14 @@ def test_a_client_is_given_its_master_and_the_number_of_servers(plan):
     assert set(tasks_of(made)["worker 2"].arguments) == {"--url=grpc://worker2:1", "--servers=2", "--me=2"}
 
 
+def test_a_coordinator_with_a_cluster_in_its_own_process_runs_alone(plan):
+    text = FIXED + "for job, index in ('ps', 0), ('worker', 0), ('worker', 1):\n"
+    text += "    tf.distribute.Server(cluster, job, index)\ntf.distribute.ParameterServerStrategy(None)"
+    assert [(name, task.environment) for name, task in tasks_of(plan(text, workers=2)).items()] == [("chief 0", {})]
+    with pytest.raises(Refusal, match="starts 2 by itself"):
+        plan(text, workers=3)
+
+
 def test_the_job_that_only_waits_is_the_ps(plan):
     text = FLAGS + 'cluster = {"shelf": FLAGS.ps.split(","), "learner": FLAGS.workers.split(",")}\n' + SERVER
     made = plan(text + 'if FLAGS.job == "shelf":\n    server.join()\n' + SESSION, ps=2, workers=3)

@@ -72,6 +72,7 @@ def test_every_statement_keeps_its_line(tmp_path_factory, snippets):
     [
         ("a = 1 / 2", False, False),
         ("print 1 / 2", True, True),
+        ("print(FLAGS.async, end='')", False, False),
         ("from __future__ import division\nprint 1 / 2", True, False),
         ("from __future__ import print_function\nprint(xrange(1), end='')", True, True),
         ("#!/usr/bin/env python2.7\n", True, True),

@@ -59,6 +59,8 @@ def plan_job(job: Job) -> Plan:
     if not study.sets_up_cluster:
         raise explain_missing_cluster(study)
     entry = _Entry(study, lay_out(study, job.ps, job.workers))
+    if own_cluster := entry.roles.own_cluster:
+        return _single_task(job, entry, own_cluster)
     entries = [entry, *_companions(entry, job)]
     layout = entry.layout
     # The job is the workers' program, also when the user named the file for the ps.
@@ -78,13 +80,23 @@ def plan_job(job: Job) -> Plan:
     )
 
 
+def _single_task(job: Job, entry: "_Entry", own_cluster: Mapping[str, int]) -> Plan:
+    """A coordinator that starts its cluster within its own process is the only task."""
+    for name, option, asked in ("ps", "--ps", job.ps), ("worker", "--workers", job.workers):
+        if asked not in (None, own_cluster[name]):
+            message = f"{option} is {asked}, but the script starts {own_cluster[name]} by itself; leave {option} out"
+            raise Refusal(message, entry.study.places[0].at)
+    task = TaskPlan("chief", 0, entry.program, job.arguments, {})
+    return Plan(job, entry.program, "parameter_server", {"chief": 1}, (), job.arguments, True, "ps", "worker", (task,))
+
+
 class _Entry:
     """One entry file, with the settings for each task that it can be."""
 
     def __init__(self, study: Study, layout: Layout) -> None:
         self.study, self.layout = study, layout
         # On a strategy script the old habits would hide what plain Python rejects, and converted code must not.
-        self.program = replace(study.program, old_numpy=study.style == "legacy")
+        self.program = replace(study.program, old_libraries=study.style == "legacy")
         self.roles = Roles(study, layout)
         self.settings: dict[Task, Settings] = {}
         for task in layout.tasks:

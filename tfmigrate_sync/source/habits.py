@@ -1,7 +1,10 @@
-"""What operators meant in Python 2 and old NumPy. `rewrite` makes a user's code call these."""
+"""What code meant on Python 2 and old libraries. `rewrite` makes a user's code call these."""
 
+import collections.abc
+import io
 import math
 import operator
+import time
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
@@ -77,6 +80,23 @@ def modulo(left: Any, right: Any) -> Any:
 def tostring(owner: Any) -> Any:
     """The method `owner.tostring`, which arrays have lost."""
     return owner.tostring if hasattr(owner, "tostring") else owner.tobytes
+
+
+def decode(owner: Any) -> Any:
+    """The method `owner.decode`. What Python 2 read as bytes is text already."""
+    return (lambda *_, **__: owner) if isinstance(owner, str) else owner.decode
+
+
+def with_binary_files(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+    """Python 2 could pickle with a file that was opened as text."""
+    return function(*(arg.buffer if isinstance(arg, io.TextIOWrapper) else arg for arg in args), **keywords)
+
+
+def restore_standard_library() -> None:
+    """Names that went from Python after the last release that TensorFlow 1 ran on."""
+    vars(time).setdefault("clock", time.process_time)
+    for name in "Callable", "Iterable", "Iterator", "Mapping", "MutableMapping", "Sequence":
+        vars(collections).setdefault(name, getattr(collections.abc, name))
 
 
 def as_compiled(function: Callable[..., Any]) -> Callable[..., Any]:

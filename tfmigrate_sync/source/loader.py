@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -27,6 +28,9 @@ def run_script(program: Program, transform: Transform | None = None) -> None:
         # A fresh interpreter would not have imported the library that one of the user's files is named after.
         sys.modules.pop(module.name, None)
 
+    if program.old_libraries:
+        habits.restore_standard_library()
+
     main = ModuleType("__main__")
     loader = _Loader(program.modules[0], program, transform)
     vars(main).update(__file__=str(program.script), __loader__=loader, __builtins__=builtins)
@@ -40,7 +44,7 @@ class _Loader(SourceFileLoader):
     def __init__(self, module: Module, program: Program, transform: Transform | None) -> None:
         super().__init__(module.name, str(module.path))
         self._module = module
-        self._old_numpy = program.old_numpy
+        self._old_libraries = program.old_libraries
         self._transform = transform
 
     def get_code(self, fullname: str) -> CodeType:
@@ -48,7 +52,7 @@ class _Loader(SourceFileLoader):
             tree = ast.parse(self._module.text, self.path)
             if self._transform:
                 tree = self._transform(tree, self._module)
-            tree = keep_old_meaning(tree, self._module, self._old_numpy)
+            tree = keep_old_meaning(tree, self._module, self._old_libraries)
             return compile(tree, self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
@@ -67,7 +71,11 @@ class _Finder:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
-        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
+        if spec and spec.origin and spec.submodule_search_locations and _is_stale_bytecode(Path(spec.origin)):
+            # All that is left of an `__init__.py` that Python 2 compiled. The folder is a package without it.
+            folders, spec = spec.submodule_search_locations, ModuleSpec(name, None, is_package=True)
+            spec.submodule_search_locations = folders
+        elif spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
             module = self._users_module(name, Path(spec.origin))
             if module:
                 spec.loader = _Loader(module, self._program, self._transform)
@@ -83,3 +91,7 @@ class _Finder:
         if root.resolve() in self._foreign_roots or name.startswith("tfmigrate_"):
             return None
         return read_module(path, name, self._program.modules[0].python2)
+
+
+def _is_stale_bytecode(path: Path) -> bool:
+    return path.suffix == ".pyc" and not path.read_bytes().startswith(MAGIC_NUMBER)

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -29,7 +30,7 @@ class Module:
 class Program:
     script: Path  # absolute
     modules: tuple[Module, ...]  # the script first
-    old_numpy: bool = True  # whether an array of one element passes for a number when the program runs
+    old_libraries: bool = True  # whether it runs with the habits of old NumPy and the standard library
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,12 @@ def _draft(path: Path) -> _Draft:
     except SyntaxError as error:
         as_python3 = error
 
-    from tfmigrate_sync.source.python2.translate import modernise_syntax
+    from tfmigrate_sync.source.python2.translate import modernise_syntax, rename_async
 
+    if re.search(r"\basync\b", text) and not isinstance(as_python3, TabError):
+        with suppress(SyntaxError):
+            renamed = rename_async(text, path)
+            return _Draft(renamed, parse(renamed, path))
     try:
         text = modernise_syntax(text, path)
         tree = parse(text, path)
@@ -114,6 +119,7 @@ def _draft(path: Path) -> _Draft:
         # The Python that got further is the one that the file was written for.
         further = as_python2 if _only_python2_gets_past(as_python3, as_python2, original) else as_python3
         raise syntax_refusal(further, path) from None
+    # A mix of both Pythons never ran. The keywords that translation gave to `print` are not the author's.
     if evidence.needs_python3(ast.parse(re.sub(r"\bprint\(", "print_(", text))):
         raise syntax_refusal(as_python3, path)
     return _Draft(text, tree, old_syntax=True)

@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +14,10 @@ from tfmigrate_sync.source.text import bound_names, dotted_name
 HABITS = "__habits__"
 
 
-def keep_old_meaning(tree: ast.Module, module: Module, old_numpy: bool) -> ast.Module:
+def keep_old_meaning(tree: ast.Module, module: Module, old_libraries: bool) -> ast.Module:
     if module.python2:
         tree = _Python2(tree, module).visit(tree)
-    if old_numpy:
+    if old_libraries:
         tree = _OldNumPy().visit(tree)
     return ast.fix_missing_locations(tree)
 
@@ -51,6 +52,14 @@ class _Python2(ast.NodeTransformer):
         read, write = _evaluated_once(node.target)
         quotient = _call(habits.divide, node, read, node.value, ast.Constant(True))
         return ast.copy_location(ast.Assign([write], quotient), node)
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "decode":
+            node.func = _call(habits.decode, node.func, node.func.value)
+        elif re.fullmatch(r"(c?[pP]ickle|pkl)\.(load|dump)", dotted_name(node.func)):
+            node.func, node.args = _habit(habits.with_binary_files), [node.func, *node.args]
+        return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if node.id == "round" and self.builtin_round and isinstance(node.ctx, ast.Load):

@@ -1,6 +1,7 @@
 """How a script learns its job, its index and the cluster's hosts."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, islice, product
@@ -55,7 +56,10 @@ class Roles:
 
         first = study.trace(self._first_guess((layout.worker_job, 0)), whole=True)
         self.starts_server = bool(first.of("server")) or not study.connects(first)
-        if len(started := {task for task in _started(first, "server") if None not in task}) > 1:
+        # The tasks whose servers one run starts, if it starts a whole cluster by itself.
+        started = {task for task in _started(first, "server") if None not in task}
+        self.own_cluster = Counter(str(job) for job, _ in started) if len(started) > 1 else None
+        if self.own_cluster and study.style != "parameter_server":
             tasks = ", ".join(f"{job} {index}" for job, index in sorted(started)[:3])
             message = f"one run of this script starts the servers of several tasks ({tasks}), and no input picks one"
             raise Refusal(message, first.of("server")[-1].at)

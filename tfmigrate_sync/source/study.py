@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Literal
 
-from tfmigrate_sync.errors import Location
+from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.source.command_line import CommandLine, Source
 from tfmigrate_sync.source.flow.interpreter import Interpreter
 from tfmigrate_sync.source.flow.sinks import STRATEGIES
@@ -16,6 +16,7 @@ from tfmigrate_sync.source.program import Program
 Style = Literal["legacy", "mirrored", "parameter_server"]
 CHIEF_JOBS = ("chief", "master")
 USUAL_JOBS = ("ps", "worker", *CHIEF_JOBS)
+MAX_TOTAL_STEPS = 3_000_000
 
 
 class Study:
@@ -44,6 +45,9 @@ class Study:
         settings = self.command_line.settings(self.claimed) | dict(ours)
         key = frozenset(settings.items()), frozenset(unknown), whole
         if key not in self._traces:
+            if self._interpreter.steps > MAX_TOTAL_STEPS:
+                message = "the script does too much before its cluster is set up for tfmigrate to work out its roles"
+                raise Refusal(message, Location(self.program.script))
             stop_at: tuple[Kind, ...] = () if whole else ("server", "strategy")
             self._traces[key] = self._interpreter.trace(settings, unknown, stop_at)
         return self._traces[key]

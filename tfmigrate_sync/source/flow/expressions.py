@@ -59,13 +59,15 @@ class Expressions:
         self.scope = scope
 
     def evaluate(self, node: ast.expr | None) -> Value:
-        self.state.step()
         if node is None:
             return NONE
-        handler = getattr(self, f"_{type(node).__name__}", None)
-        if handler:
-            return handler(node)
-        return unknown(*(self.evaluate(child) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)))
+        if handler := getattr(self, f"_{type(node).__name__}", None):
+            value = handler(node)
+        else:
+            value = unknown(*(self.evaluate(each) for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)))
+        # What is done with a long list takes time in step with its length.
+        self.state.step(1 + len(value.data) // 64 if isinstance(value.data, list | tuple | dict) else 1)
+        return value
 
     def location(self, node: ast.expr | ast.stmt) -> Location:
         return Location(self.scope.module.path, node.lineno)

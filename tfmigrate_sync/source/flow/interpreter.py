@@ -28,6 +28,7 @@ _FLAG_MODULES = ("flags", "gflags")
 class Interpreter:
     def __init__(self, program: Program) -> None:
         self.program = program
+        self.steps = 0  # of all passes
         self.trees = {module.name: parse(module.text, module.path) for module in program.modules}
 
     def trace(
@@ -41,6 +42,7 @@ class Interpreter:
                 world.import_module(Call(state, [Value("__main__")]))
         except RecursionError:
             state.trace.exhausted = True
+        self.steps += state.steps
         return state.trace
 
 

@@ -73,8 +73,8 @@ class State:
     _branches: list[tuple[int, Snapshots]] = field(default_factory=list)  # its first step, and what it overwrote
     _made: dict[int, tuple[list[Value], int]] = field(default_factory=dict)  # lists by id, with the step that made each
 
-    def step(self) -> None:
-        self.steps += 1
+    def step(self, cost: int = 1) -> None:
+        self.steps += cost
         if self.steps > MAX_STEPS:
             self.trace.exhausted = True
             raise Stop

@@ -76,6 +76,11 @@ def modernise_syntax(text: str, path: Path) -> str:
     return _rewrite(text, path, SYNTAX)
 
 
+def rename_async(text: str, path: Path) -> str:
+    """`async` was a name up to Python 3.6, so it is no sign of Python 2."""
+    return _rewrite(text, path, [fixers.FixAsyncName], print_function=True)
+
+
 def modernise_library(text: str, path: Path, bound: Collection[str], in_package: bool) -> str:
     """Rewrites the builtins, methods and modules that have changed, in text that Python 3 can parse."""
     words = set(re.findall(r"\w+", text))

@@ -49,7 +49,7 @@ def _patch_cell(cell_class: Any, position: int, by_scope: bool) -> None:
             args = args[:position] + args[position + 1 :]
         initialize(self, *args, **kwargs)
         if type(self) is cell_class:
-            vars(self)["_copies"] = _Copies(self, functools.partial(cell_class, *args, **kwargs), by_scope)
+            vars(self)["_copies"] = _Copies(self, lambda: type(self)(*args, **kwargs), by_scope)
 
     @functools.wraps(call)
     def __call__(self: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:

@@ -56,6 +56,9 @@ def _builder_class(source: mnist.Source) -> Callable[..., Any]:
                 info.initialize_from_bucket = lambda: None  # it would ask a server for the sizes
                 return info
 
+            def is_prepared(self) -> bool:
+                return True
+
             def download_and_prepare(self, **options: Any) -> None:
                 """There is nothing to prepare."""
 

@@ -22,7 +22,8 @@ def install() -> None:
 
 
 def install_for_keras(task: Task) -> None:
-    when_imported("tf_keras", _patch_keras)
+    for patch in _honour_old_optimizer_keywords, _ignore_unknown_compile_keywords, _count_metrics_once:
+        when_imported("tf_keras", patch)
     if "ps" not in task.cluster and task.job in ("chief", "worker"):
         _allow_late_strategy()
 
@@ -45,7 +46,7 @@ def _allow_late_strategy() -> None:
     context.Context.ensure_initialized = ensure_initialized
 
 
-def _patch_keras(keras: ModuleType) -> None:
+def _honour_old_optimizer_keywords(keras: ModuleType) -> None:
     def new_optimizer(cls: type, *args: Any, **kwargs: Any) -> Any:
         # Since 2.11 `decay` is refused, and `lr` is ignored: the script would train at the default rate.
         if kwargs.keys() & {"lr", "decay"} and cls is getattr(keras.optimizers, cls.__name__, None):
@@ -54,6 +55,8 @@ def _patch_keras(keras: ModuleType) -> None:
 
     keras.optimizers.Optimizer.__new__ = staticmethod(new_optimizer)
 
+
+def _ignore_unknown_compile_keywords(keras: ModuleType) -> None:
     validate = keras.Model._validate_compile
 
     @functools.wraps(validate)
@@ -63,3 +66,19 @@ def _patch_keras(keras: ModuleType) -> None:
         validate(model, optimizer, metrics, **checked)
 
     keras.Model._validate_compile = validate_compile
+
+
+def _count_metrics_once(keras: ModuleType) -> None:
+    """Keras 2 now adds up the workers' logs, though its own steps return metrics that already cover every worker.
+
+    During an epoch, three workers would show three times the loss, and an accuracy of up to 3.
+    """
+    stock = keras.Model.distribute_reduction_method
+
+    def reduction(model: Any) -> str:
+        custom = any(
+            getattr(type(model), step) is not getattr(keras.Model, step) for step in ("train_step", "test_step")
+        )
+        return "first" if stock.fget(model) == "auto" and not custom else stock.fget(model)
+
+    keras.Model.distribute_reduction_method = stock.getter(reduction)

@@ -41,7 +41,10 @@ def test_an_early_keras_script_trains_and_saves_on_any_workers(run_script):
         with strategy.scope():
             model = tf.keras.Sequential([layers.BatchNormalization(momentum=0.0, input_shape=(1,)), layers.Dense(1)])
             model.compile(tf.keras.optimizers.SGD(lr=0.25), "mse", metrics=["mae"], callbacks=[])
-        model.fit(data, epochs=100, steps_per_epoch=2, verbose=0)
+        losses = []
+        note = tf.keras.callbacks.LambdaCallback(on_batch_end=lambda _, logs: losses.append(logs["loss"]))
+        history = model.fit(data, epochs=100, steps_per_epoch=2, verbose=0, callbacks=[note]).history
+        assert np.isclose(losses[1], history["loss"][0])
         print(index, model.optimizer.iterations.numpy(), model.optimizer.learning_rate.numpy())
 
         def check(path):

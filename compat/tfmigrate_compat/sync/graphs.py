@@ -12,7 +12,10 @@ Element: TypeAlias = Op | tf.Tensor  # what a session can fetch
 
 _VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _PASSING_ON = {"RefSwitch", "RefEnter", "RefIdentity", "Switch", "Enter", "Identity"}
-_ONLY_LOOKING = {
+_ONLY_LOOKING = {  # stateful in name alone
+    "Assert",
+    "CheckNumerics",
+    "CheckNumericsV2",
     "IsVariableInitialized",
     "ReadVariableOp",
     "ResourceGather",

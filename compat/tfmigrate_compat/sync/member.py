@@ -23,7 +23,11 @@ class Member:
         self.lock = threading.RLock()  # answers carry no sender, so one thread calls at a time
         self.has_trained = False
         self.out_of_steps = False
-        self._joined = self._booked = self._reported = self._set_up = self._in_lock_step = False
+        self._joined = False  # the hub has let it compute gradients
+        self._in_lock_step = False  # there are no backup workers
+        self._set_up = False  # its writes need no longer wait for those of the workers ahead
+        self._booked = False  # --max-steps has room for its next asynchronous step
+        self._reported = False  # the hub takes it for blocked
         self._mirror: dict[str, Sequence[Any]] = {}  # variables' values by update, as the hub last gave them
 
     @functools.cached_property
@@ -49,7 +53,8 @@ class Member:
         """Waits until this worker may compute a gradient. A new session may have set the variables up `anew`."""
         if anew or not self._joined:
             self.forget_values()
-            self._in_lock_step = quorum >= min(replicas, self.call("join", {"replicas": replicas}).facts["workers"])
+            workers = self.call("join", {"replicas": replicas}).facts["workers"]
+            self._in_lock_step = quorum >= min(replicas, workers)
             self._joined = self.has_trained = self._set_up = True
             self._reported = False
 

@@ -47,13 +47,17 @@ class _Companion:
         known = graphs.notes(graph, "runs")
         key = (self.master, tuple(map(id, fetches)), frozenset(map(id, feeds)))
         if key not in known:
-            effects = effects_of(graph, fetches, {tensor.name for tensor in feeds}, self._is_shared)
-            schedule = stages.schedule(graph, fetches, feeds, self._is_shared) if effects.synchronous else None
+            is_shared = functools.partial(self._is_shared, graph)
+            effects = effects_of(graph, fetches, {tensor.name for tensor in feeds}, is_shared)
+            schedule = stages.schedule(graph, fetches, feeds, is_shared) if effects.synchronous else None
             known[key] = _Run(effects, schedule)
         return known[key]
 
-    def _is_shared(self, variable: Op) -> bool:
-        return self.master is None or self._cluster.is_shared(variable, self.master)
+    def _is_shared(self, graph: tf.Graph, variable: Op) -> bool:
+        """With another task, or with the hub."""
+        if self.master and self._cluster.is_shared(variable, self.master):
+            return True
+        return any(variable in update.mirrored for update in updates_in(graph).values())
 
 
 class Sessions:

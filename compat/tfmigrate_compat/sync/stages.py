@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 from tensorflow.python.training.training_util import GLOBAL_STEP_READ_KEY
 
 from tfmigrate_compat.sync import graphs
@@ -140,9 +141,9 @@ class _Splitter:
                 is_snapshot = source.type == "Identity" and graphs.variable_read(source) and not source.control_inputs
                 if source in again or is_snapshot or self._is_unfetchable(source, tensor):
                     yield source
-            yield from (
-                control for control in self._run.controls(op) if control in again or self._is_unfetchable(control)
-            )
+            for control in self._run.controls(op):
+                if control in again or self._is_unfetchable(control):
+                    yield control
 
         return graphs.reach(ops, needed)
 
@@ -162,7 +163,7 @@ class _Splitter:
                 return graphs.origin(tensor).outputs[0]
             if tensor.name not in stage.inputs:
                 self._want([tensor])
-                stage.inputs[tensor.name] = tf.compat.v1.placeholder(tensor.dtype.base_dtype, tensor.shape, "tfmigrate")
+                stage.inputs[tensor.name] = tf1.placeholder(tensor.dtype.base_dtype, tensor.shape, "tfmigrate")
             return stage.inputs[tensor.name]
 
         self._want(control for op in copied for control in self._run.controls(op) if control not in copied)
@@ -195,7 +196,7 @@ class _Splitter:
         if not ops:
             return {}
         originals = graphs.in_order(ops)
-        graph_def = tf.compat.v1.GraphDef(versions=self._graph.graph_def_versions)
+        graph_def = tf1.GraphDef(versions=self._graph.graph_def_versions)
         input_map: dict[str, Element] = {}
 
         def link(element: Element) -> str:
@@ -236,7 +237,7 @@ class _Splitter:
         reads = {op.outputs[0].name: (op.outputs[0], graphs.variable_read(op)) for op in run.ops if op.outputs}
         for tensor in self._graph.get_collection(GLOBAL_STEP_READ_KEY):  # how hooks read the step
             if tensor.op in run.ops:
-                reads[tensor.name] = (tensor, tf.compat.v1.train.get_global_step(self._graph).op)
+                reads[tensor.name] = (tensor, tf1.train.get_global_step(self._graph).op)
         mirrored = {}
         for name, (tensor, variable) in reads.items():
             if variable in places and name not in stage.inputs and not tensor.op.control_inputs:

@@ -34,6 +34,10 @@ def test_minimize_under_the_update_ops_of_batch_norm(seen, kind):
     assert seen["batch_norm" + kind] == [pytest.approx([-4, moving_mean])] * 3
 
 
+def test_workers_compute_at_once_although_they_write_in_turn(seen):
+    assert seen["gradients_at_once"] == [pytest.approx([5, -2, 2.125], abs=1e-4)] * 3
+
+
 def test_loops_may_follow_a_write_and_the_update(seen):
     assert seen["loop_after_write"] == [[128, -3, 123], [128, -3, 123], [192, -3, 123]]
 
@@ -93,6 +97,10 @@ def test_the_argument_order_of_0x_means_a_sum_and_a_vector_of_steps(seen):
 
 def test_a_session_outside_the_cluster_aggregates_its_own_gradients(seen):
     assert seen["session_of_its_own"] == [[[0, 1, 1, 2], -2 * gradient] for gradient in (1, 2, 3)]
+
+
+def test_variables_without_a_device_stay_each_workers_own(seen):
+    assert seen["variables_without_a_device"] == [0.5, 1, 1.5]
 
 
 def test_is_training_knows_updates_from_other_writes(seen):

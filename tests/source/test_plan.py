@@ -73,6 +73,8 @@ def test_a_strategy_script_takes_any_count_whatever_it_lists(plan):
 
 BY_NAME = FIXED + "import socket\nserver = tf.train.Server(cluster, FLAGS.job, WORKERS.index(socket.gethostname()))\n"
 IN_A_FILE = FLAGS + "import yaml\ncluster = yaml.safe_load(open('hosts.yaml'))\n" + SERVER
+DEAF = FIXED + "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('--role', default='ps')\n"
+DEAF += "tf.train.Server(cluster, parser.parse_args([]).role, FLAGS.task)"
 BY_POSITION = "import sys, tensorflow as tf\n" + LISTED + "tf.train.Server(cluster, sys.argv[2], int(sys.argv[3]))\n"
 
 
@@ -97,6 +99,7 @@ BY_POSITION = "import sys, tensorflow as tf\n" + LISTED + "tf.train.Server(clust
         (FLAGS + "tf.estimator.Estimator(None)", [], {}, 8, "tf.estimator is gone"),
         ("", [], {}, 0, "sets up no cluster"),
         (BY_NAME, [], {}, 12, "cannot make the script run as"),
+        (DEAF, [], {}, 14, "cannot make the script run as worker 0"),
         (IN_A_FILE, [], {}, 10, "give --workers"),
         (BY_POSITION, [], {}, 5, "needs a value for sys.argv[1]"),
         (BY_POSITION, ["data", "worker", "0"], {}, 5, "leave out sys.argv[2]"),
@@ -107,6 +110,16 @@ def test_refusals_name_the_cause_and_the_line(plan, text, arguments, counts, lin
     with pytest.raises(Refusal, match=re.escape(message)) as refused:
         plan(text, *arguments, **counts)
     assert (refused.value.location and refused.value.location.line) == line
+
+
+def test_a_role_that_passes_through_a_library_is_given_plainly(plan):
+    text = "import numpy\ntf.train.Server(cluster, FLAGS.job, numpy.int32(FLAGS.task))"
+    assert tasks_of(plan(FIXED + text))["worker 1"].arguments == ("--job=worker", "--task=1")
+
+
+def test_a_server_def_is_followed(plan):
+    text = "tf.train.Server(tf.train.ServerDef(cluster=cluster, job_name=FLAGS.job, task_index=FLAGS.task))"
+    assert tasks_of(plan(FIXED + text))["worker 1"].arguments == ("--job=worker", "--task=1")
 
 
 def test_counts_are_trusted_where_the_cluster_cannot_be_read(plan):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfmigrate_sync.errors import Refusal
+from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.source import plain_server
 from tfmigrate_sync.source.command_line import TF_CONFIG, Settings
@@ -103,9 +103,8 @@ class _Entry:
             if self._takes_part(task) and (found := self.roles.settings(task)) is not None:
                 self.settings[task] = found
         self.inputs = self.roles.inputs(self.settings)
-        if not self.roles.starts_server and all(
-            each.meaning in ("job", "hosts", "count") for each in self.inputs.values()
-        ):
+        meanings = {each.meaning for each in self.inputs.values()}
+        if not self.roles.starts_server and meanings <= {"job", "hosts", "count"}:
             # A client that cannot tell one worker from another drives them all.
             self.settings = {task: given for task, given in self.settings.items() if task == layout.chief}
         self._refuse_given_roles()
@@ -121,28 +120,21 @@ class _Entry:
         roles = [source for source, each in self.inputs.items() if each.meaning in ("job", "index", "rank")]
         given = [source for source in roles if source in line.flags or line.spells_out(roles, self.layout.counts)]
         if given:
-            raise Refusal(
-                f"leave out {given[0]}: tfmigrate starts every task, and gives each its own", given[0].defined_at
-            )
+            message = f"leave out {given[0]}: tfmigrate starts every task, and gives each its own"
+            raise Refusal(message, given[0].defined_at)
 
     def _check_sizes(self) -> None:
         """The script must come to the cluster that it is part of."""
         if self.study.style != "legacy" or not self.settings:
             return
         trace = self.study.trace(next(iter(self.settings.values())))
-        sighting = cluster_sighting(trace)
-        for job, hosts in shape_of(trace).items():
+        if not (sighting := cluster_sighting(trace)):
+            return
+        sizes = {job: len(hosts) - hosts.count("") for job, hosts in shape_of(trace).items() if hosts is not None}
+        for job, size in sizes.items():
             wanted = self.layout.counts.get(job, 0)
-            listed = len(hosts or []) - (hosts or []).count("")
-            if (
-                sighting
-                and hosts is not None
-                and listed != wanted
-                and not (job == self.layout.ps_job and 0 < listed < wanted)
-            ):
-                message = (
-                    f"the job needs {wanted} {job} tasks, but given that, the script builds a cluster of {len(hosts)}"
-                )
+            if size != wanted and not (job == self.layout.ps_job and 0 < size < wanted):
+                message = f"the job has {wanted} {job} tasks, but told so, the script lists {size}"
                 raise Refusal(message, sighting["cluster"].data[job].at or sighting.at)
 
 
@@ -181,12 +173,9 @@ def _plain_server(task: Task, entry: _Entry) -> TaskPlan:
     servers = study.survey.of("server")
     meant_for_others = task[0] == layout.ps_job and not study.may_start(*task)
     if study.style == "legacy" and entry.roles.starts_server and not meant_for_others:
-        reason = (
-            "no flag, argument or environment variable decides that here, and no file beside the script is that task"
-        )
-        raise Refusal(
-            f"cannot make the script run as {task[0]} {task[1]}: {reason}", servers[-1].at if servers else None
-        )
+        reason = "no flag, argument or environment variable decides that, and no file beside it is that task"
+        where = servers[-1].at if servers else Location(study.program.script)
+        raise Refusal(f"cannot make the script run as {task[0]} {task[1]}: {reason}", where)
     script = Path(plain_server.__file__)
     config = Binding(TF_CONFIG, "config").spell(stand_ins(layout.counts), *task)
     environment = {} if study.style == "legacy" else {TF_CONFIG.name: config}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.source.command_line import TF_CONFIG, Source
-from tfmigrate_sync.source.flow.values import sources_in
+from tfmigrate_sync.source.flow.values import sources_in, truth
 from tfmigrate_sync.source.hosts import Binding, Experiments, cluster_sighting, settings_for, shape_of, stand_ins
 from tfmigrate_sync.source.study import CHIEF_JOBS, Study
 
@@ -172,8 +172,9 @@ class _Planner:
             return None
         settings = settings_for(self.bindings, stand_ins(counts), self.worker_job, 0)
         trace = self.study.trace(settings, self.study.claimed - set(settings), whole=True)
-        if not self.legacy:
-            with_chief = settings_for(self.bindings, stand_ins(counts | {named[0]: 1}), self.worker_job, 0)
-            fewer_errors = self.study.trace(with_chief, self.study.claimed - set(settings), whole=True).errors
-            return named[0] if len(fewer_errors) < len(trace.errors) else None
-        return None if any(session["is_chief"].data is True for session in trace.of("session")) else named[0]
+        if required := [job for job in named if job in trace.lacked]:
+            return required[0]
+        # A strategy makes its first worker the chief, and so may a legacy script that allows for both.
+        says_chief = [truth(each["is_chief"]) for each in trace.of("session") if each["is_chief"].data is not None]
+        manages = any(says_chief) or (False not in says_chief and not trace.asked_for.isdisjoint(named))
+        return named[0] if self.legacy and not manages else None

@@ -126,6 +126,8 @@ class Experiments:
         for filler in stand_in(99), "1":
             yield shape_of(self._study.trace(dict.fromkeys(others, filler) | settings, self._open))
         yield shape_of(self._study.trace(settings, {*self._open, *others}))
+        counts = [source for source in self._study.cluster_sources if source.numeric]  # which may cut a list short
+        yield shape_of(self._study.trace(dict.fromkeys(counts, "3") | settings, self._open))
 
     @staticmethod
     def _marked(binding: Binding, count: int) -> str:

@@ -87,16 +87,14 @@ class Roles:
         if self.study.style != "legacy":  # TF_CONFIG is overridden when the script runs
             return True
         trace = self.study.trace(guess)
-        parts = [place[name] for place in trace.of("server") for name in ("job", "index")]
-        return (
-            bool(parts)
-            and not trace.errors
-            and all(
-                part.data == wanted
-                if part.known
-                else len(part.sources & set(guess)) == 1 and part.sources != other.sources
-                for part, other, wanted in zip(parts, parts[1::-1], task, strict=False)
-            )
+        if trace.errors or not trace.of("server"):
+            return False
+        job, index = (trace.of("server")[0][name] for name in ("job", "index"))
+        # What is unknown must come from one input of its own, as when a library's function tidies a flag.
+        own_inputs = job.sources != index.sources
+        return all(
+            part.data == wanted if part.known else own_inputs and len(part.sources.intersection(guess)) == 1
+            for part, wanted in zip((job, index), task, strict=True)
         )
 
     def _base(self, task: Task) -> Settings:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tfmigrate_sync.source.command_line import Arity, Source
@@ -161,6 +161,8 @@ class Parser(Thing):
     def method_parse_args(self, call: Call) -> Value:
         given = call.argument(None if self.is_optparse else 1, "namespace").data
         namespace = given if isinstance(given, Record) else Record()
+        if call.argument(0, "args").data in ([], ""):  # as in a notebook, where the command line is not the script's
+            self.options = [replace(option, text=NONE) for option in self.options]
         for name, value in self._parsed(call.state).items():
             namespace.set_attribute(call.state, name, value)
         return wrap((namespace, Argv(1))) if self.is_optparse else Value(namespace)

@@ -85,6 +85,8 @@ def _contains(state: State, container: Value, member: Value) -> Value:
         return test(state, member)
     container = contents(state, container)
     state.mention(container, [member])
+    if isinstance(member.data, str):
+        state.trace.asked_for.add(member.data)
     if isinstance(container.data, str) or (items := items_of(container)) is None:
         return compute(state, operator.contains, container, member)
     state.mention(member, items)
@@ -123,7 +125,10 @@ def item(state: State, owner: Value, key: Value) -> Value:
         is_slice = isinstance(key.data, Opaque) and key.data.name == "slice"
         return unknown(owner, key) if is_slice or not choices else merge(choices, sources).depending_on(sources)
     except (LookupError, TypeError, ValueError) as error:
-        return state.fail(type(error).__name__, owner, key)
+        failed = state.fail(type(error).__name__, owner, key)
+        if isinstance(key.data, str) and not state.guards:
+            state.trace.lacked.add(key.data)
+        return failed
     return found.depending_on(sources) if isinstance(found, Value) else Value(found, sources, owner.at)
 
 

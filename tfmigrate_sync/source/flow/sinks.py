@@ -8,7 +8,7 @@ from typing import Literal
 from tfmigrate_sync.source.flow.access import attribute, invoke
 from tfmigrate_sync.source.flow.objects import Record
 from tfmigrate_sync.source.flow.operations import binary, item
-from tfmigrate_sync.source.flow.standard import Model, end_process
+from tfmigrate_sync.source.flow.standard import Model, end_process, namespace
 from tfmigrate_sync.source.flow.state import State
 from tfmigrate_sync.source.flow.values import UNKNOWN, Call, Native, Opaque, Thing, Value, sources_in, unknown
 
@@ -24,6 +24,9 @@ class ClusterSpec(Thing):
 
     def method_as_dict(self, call: Call) -> Value:
         return self.jobs
+
+    def method_as_cluster_def(self, call: Call) -> Value:
+        return Value(self)
 
     def method_job_tasks(self, call: Call) -> Value:
         return item(call.state, self.jobs, call.argument(0, "job_name"))
@@ -50,7 +53,9 @@ def _cluster_spec(call: Call) -> Value:
 
 
 def _server(call: Call) -> Value:
-    jobs = _jobs(call.argument(0, "server_or_cluster_def"))
+    if isinstance(definition := call.argument(0).data, Record):  # a ServerDef
+        call = Call(call.state, [], definition.attributes)
+    jobs = _jobs(call.argument(0, "server_or_cluster_def", "cluster"))
     job, index = call.argument(1, "job_name"), call.argument(2, "task_index")
     if job.data is None and isinstance(jobs.data, dict) and len(jobs.data) == 1:
         job = Value(next(iter(jobs.data)), job.sources)
@@ -134,6 +139,7 @@ FUNCTIONS: dict[str, Model] = {
     "ClusterSpec": _cluster_spec,
     "MonitoredTrainingSession": partial(_session, 0, 1),
     "Server": _server,
+    "ServerDef": namespace,
     "SimpleClusterResolver": _simple_resolver,
     "Supervisor": partial(_session, None, 3),
     "TFConfigClusterResolver": _config_resolver,

@@ -15,7 +15,7 @@ from typing import Any
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.source.flow.access import attribute, invoke
 from tfmigrate_sync.source.flow.expressions import dict_from_pairs
-from tfmigrate_sync.source.flow.objects import ContextManager, Descriptor, NamedTuple, Record
+from tfmigrate_sync.source.flow.objects import Class, ContextManager, Descriptor, NamedTuple, Record
 from tfmigrate_sync.source.flow.operations import compute, contents
 from tfmigrate_sync.source.flow.state import Exit, State
 from tfmigrate_sync.source.flow.values import (
@@ -140,6 +140,18 @@ def _isinstance(call: Call) -> Value:
     return Value(isinstance(value.data, tuple(known[each] for each in asked)), value.sources)
 
 
+def namespace(call: Call) -> Value:
+    return Value(Record(dict(call.keywords)))
+
+
+def _type(call: Call) -> Value:
+    """`type(name, bases, attributes)` is a common way to read a dict's items as attributes."""
+    attributes = call.argument(2)
+    if isinstance(attributes.data, dict):
+        return Value(Class(dict(attributes.data)), attributes.sources)
+    return call.unknown_result()
+
+
 def _namedtuple(call: Call) -> Value:
     fields = plain_or_none(call.argument(1, "field_names"))
     names = fields.replace(",", " ").split() if isinstance(fields, str) else fields
@@ -203,11 +215,12 @@ MODELS: dict[str, Model] = {
     **dict.fromkeys(["dict", "collections.OrderedDict"], _dict),
     **dict.fromkeys(["json.load", "json.loads"], _json_loads),
     **dict.fromkeys(["threading.Thread", "multiprocessing.Process"], _thread),
-    **dict.fromkeys(["argparse.Namespace", "types.SimpleNamespace"], lambda call: Value(Record(dict(call.keywords)))),
+    **dict.fromkeys(["argparse.Namespace", "types.SimpleNamespace"], namespace),
     **dict.fromkeys(["copy.copy", "copy.deepcopy"], lambda call: call.argument(0)),
     **{"map": _map, "filter": _filter, "getattr": _getattr, "setattr": _setattr, "isinstance": _isinstance},
     **{"collections.namedtuple": _namedtuple, "functools.partial": _partial},
     "contextlib.contextmanager": partial(_decorator, ContextManager),
+    "type": _type,
     "json.dumps": lambda call: Value(_Json(call.argument(0))),
     "vars": lambda call: attribute(call.state, call.argument(0), "__dict__"),
 }

@@ -32,6 +32,8 @@ class Trace:
     # The constants that values made from each input were compared with, or indexed by.
     mentions: defaultdict[Source, dict[str | int, None]] = field(default_factory=lambda: defaultdict(dict))
     errors: list[Sources] = field(default_factory=list)  # the inputs behind each exception that nothing catches
+    asked_for: set[str] = field(default_factory=set)  # keys whose presence the script tested
+    lacked: set[str] = field(default_factory=set)  # keys that it looked up in vain, with no test and no handler
     exhausted: bool = False  # the pass gave up before the program's end
 
     def of(self, *kinds: Kind) -> list[Sighting]:

@@ -59,7 +59,7 @@ RENAMED: dict[str, str] = {
     **_moved(
         "contrib.framework.",
         "",
-        """TensorSpec argsort assert_same_float_dtype assert_scalar convert_to_tensor_or_sparse_tensor is_tensor nest
+        """TensorSpec argsort assert_same_float_dtype assert_scalar convert_to_tensor_or_sparse_tensor is_tensor
         sort""",
     ),
     "contrib.framework.reduce_sum_n": "add_n",
@@ -118,7 +118,9 @@ OLD_KEYWORDS: dict[str, dict[str, str]] = {
 
 # An old import path -> the dotted name that it stands for. What lies below a path follows it.
 MODULES: dict[str, str] = {
+    "tensorflow.app.flags": "flags",
     "tensorflow.contrib.deprecated": "",
+    "tensorflow.contrib.framework.nest": "python.util.nest",
     "tensorflow.contrib.framework.python.framework": "contrib.framework",
     "tensorflow.contrib.framework.python.ops": "contrib.framework",
     "tensorflow.contrib.keras": "keras",
@@ -134,7 +136,6 @@ MODULES: dict[str, str] = {
     "tensorflow.models.rnn.rnn": "nn",
     "tensorflow.models.rnn.rnn_cell": "nn.rnn_cell",
     "tensorflow.models.rnn.seq2seq": "contrib.legacy_seq2seq",
-    "tensorflow.app.flags": "flags",
     "tensorflow.nn.seq2seq": "contrib.legacy_seq2seq",
     "tensorflow.platform": "python.platform",
     "tensorflow.python.keras": "keras",
@@ -174,6 +175,7 @@ PROVIDERS: dict[str, tuple[str, ...]] = {
     "contrib.rnn": (".contrib.cell_wrappers", ".contrib.rnn"),
     "contrib.seq2seq": (".contrib.seq2seq",),
     "contrib.slim": ("tf_slim", ".contrib.layers"),
+    "contrib.tensorboard.plugins.projector": ("tensorboard.plugins.projector",),
     "contrib.training": (
         ".contrib.training",
         "tf_slim.training.training",

@@ -18,7 +18,7 @@ _V1 = tf.compat.v1
 _MISSING: Any = object()
 _ALIASES = {path.removeprefix("tensorflow."): target for path, target in names.MODULES.items()}
 # Where a name that has left an internal module is looked for.
-_PUBLIC_HOMES = ("", "nn", "train", "layers")
+_PUBLIC_HOMES = ("", "nn", "train", "graph_util", "layers")
 
 
 def _join(path: str, name: str) -> str:
@@ -108,7 +108,9 @@ class Namespace(ModuleType):
             return Namespace(dotted, tuple(found))
         if self._is_internal():
             # array_ops.concat is tf.concat, and had its old signature too.
-            dotted = name if value is getattr(_V1, name, _MISSING) else f"nn.{name}" if ".nn" in dotted else dotted
+            for home, public_name in (_V1, name), (_V1.nn, f"nn.{name}"):
+                if value is getattr(home, name, _MISSING):
+                    return signatures.adapted(public_name, value)
         return signatures.adapted(dotted, value)
 
 

@@ -16,6 +16,7 @@ from tfmigrate_compat.api.names import NUMPY_RENAMED
 def install() -> None:
     module = _view()
     imports.substitute("numpy", lambda: module)
+    vars(np.lib)["pad"] = np.pad
     # Otherwise a printed list of losses reads [np.float32(0.5), ...].
     np.set_printoptions(legacy="1.25")
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.layers import normalization
 from tensorflow.python.ops import variable_scope
-from tensorflow.python.util import deprecation
+from tensorflow.python.util import deprecation, nest
 from tensorflow.python.util.lazy_loader import LazyLoader
 
 from tfmigrate_compat.imports import when_imported
@@ -33,6 +33,8 @@ def install(before_1_0: bool) -> None:
     # Renamed in 1.0.
     tf.TensorArray.pack = tf.TensorArray.stack
     tf.TensorArray.unpack = tf.TensorArray.unstack
+    # Renamed in 2.x. contrib.framework.nest was this internal module.
+    nest.is_sequence = nest.is_nested
     # TensorFlow looks for batch norm at tf_keras.legacy_tf_layers, which has moved below tf_keras.src.
     normalization.normalization = LazyLoader(
         "normalization", vars(normalization), "tf_keras.src.legacy_tf_layers.normalization"

@@ -103,6 +103,8 @@ def _plan_both(original: Job, converted: Path) -> dict[Side, Plan]:
     theirs = plan_job(job)
     if theirs.kind == "legacy":
         raise Refusal("the conversion must be a TensorFlow 2 script that uses a strategy", Location(converted))
+    if theirs.kind == "mirrored" and job.workers and (extra := len(_trainers(theirs)) - job.workers):
+        theirs = plan_job(replace(job, workers=job.workers - extra))  # its chief is one of the workers
     return {"original": ours, "conversion": theirs}
 
 

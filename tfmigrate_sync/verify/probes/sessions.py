@@ -65,7 +65,8 @@ class SessionObserver(Observer):
             step(stepper, session, *arguments)
 
         step = Stepper.step
-        BaseSession.run, Stepper.step = run, begin_step  # type: ignore[method-assign]
+        BaseSession.run = run
+        Stepper.step = begin_step  # type: ignore[assignment,method-assign]
 
     def _observe(self, session: Any, fetches: Any, feed: Any, **options: Any) -> Any:
         graph, from_user = session.graph, self._is_called_by_user()

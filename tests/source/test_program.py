@@ -169,3 +169,9 @@ def test_bad_files_are_refused(tmp_path, content, line, message):
 def test_what_is_no_file_is_refused(tmp_path, name, message):
     with pytest.raises(Refusal, match=message):
         load_program(tmp_path / name)
+
+
+def test_a_linked_script_imports_from_beside_its_target(write_script, tmp_path):
+    helper = write_script("", "real/helper.py")
+    (link := tmp_path / "link.py").symlink_to(write_script("import helper", "real/train.py"))
+    assert [module.path for module in load_program(link).modules] == [link, helper.resolve()]

@@ -41,6 +41,11 @@ def imported_names(tree: ast.Module, package: str) -> Iterator[str]:
             yield from (".".join(parts[: length + 1]) for length in range(len(parts)))
 
 
+def script_folder(script: Path) -> Path:
+    """The first entry of `sys.path`. For a script that is a link, Python takes the folder of its target."""
+    return (script.resolve() if script.is_symlink() else script).parent
+
+
 def is_library(path: Path) -> bool:
     """Whether a file or folder belongs to Python or to an installed package."""
     return not {"site-packages", "dist-packages"}.isdisjoint(path.parts) or path.is_relative_to(
@@ -64,7 +69,7 @@ class SearchPath:
     @classmethod
     def of(cls, script: Path) -> "SearchPath":
         named = [Path(entry).absolute() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        return cls([script.parent, *(folder for folder in named if not any(folder.glob("*.dist-info")))])
+        return cls([script_folder(script), *(folder for folder in named if not any(folder.glob("*.dist-info")))])
 
     def find(self, name: str) -> Path | None:
         parts = name.split(".")

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from tfmigrate_sync.source import habits
-from tfmigrate_sync.source.imports import is_library
+from tfmigrate_sync.source.imports import is_library, script_folder
 from tfmigrate_sync.source.program import Module, Program, read_module
 from tfmigrate_sync.source.rewrite import HABITS, keep_old_meaning
 
@@ -23,7 +23,7 @@ def run_script(program: Program, transform: Transform | None = None) -> None:
     """Runs the script as `__main__`. The caller has set `sys.argv`, and gets whatever the script raises."""
     finder = _Finder(program, transform)
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
-    sys.path.insert(0, str(program.script.parent))
+    sys.path.insert(0, str(script_folder(program.script)))
     for module in program.modules[1:]:
         # A fresh interpreter would not have imported the library that one of the user's files is named after.
         sys.modules.pop(module.name, None)
@@ -67,7 +67,8 @@ class _Finder:
         self._program = program
         self._transform = transform
         self._known = {(os.path.realpath(module.path), module.name): module for module in program.modules}
-        self._foreign_roots = {Path(entry).resolve() for entry in sys.path if entry} - {program.script.parent.resolve()}
+        self._foreign_roots = {Path(entry).resolve() for entry in sys.path if entry}
+        self._foreign_roots.discard(script_folder(program.script).resolve())
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)

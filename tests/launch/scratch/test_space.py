@@ -137,3 +137,11 @@ def test_an_ordinary_user_gets_the_same_view():
             pytest.skip("user namespaces are not allowed here")
         assert status == 0
         assert (folder / "work/logs/deep").is_dir() and not Path("/dev/shm", folder.name).exists()
+
+
+def test_a_prompt_gets_enter_but_not_for_ever(scratch, run_script):
+    ran = run_script(
+        f"{NATIVE}\n    print(repr(input()))\n    while not input('name?'): pass", workers=1, scratch=scratch
+    )
+    assert ran.said("worker 0") == ["''"]
+    assert "keeps asking 'name?'" in ran.failure.summary

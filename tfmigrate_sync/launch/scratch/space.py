@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from tfmigrate_compat.data import mnist
 from tfmigrate_sync.errors import Refusal
-from tfmigrate_sync.launch.scratch import checkpoints, overlay, portable, renames, sleeps
+from tfmigrate_sync.launch.scratch import checkpoints, overlay, portable, prompts, renames, sleeps
 
 
 class Scratch:
@@ -73,4 +73,5 @@ class Scratch:
             overlay.join(self._pid, self._folder)
             renames.move_across_layers()
         checkpoints.hide_earlier(real_root)
+        prompts.press_enter()
         sleeps.shorten(self._folder / "tasks")

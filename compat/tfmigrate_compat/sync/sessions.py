@@ -201,4 +201,4 @@ class Sessions:
 
 def _as_fetched(value: Any) -> Any:
     """Values from the hub are views of a message that later steps still use, and TensorFlow returns bare scalars."""
-    return np.array(value)[()] if isinstance(value, np.ndarray) and value.dtype != object else value
+    return np.array(value)[()] if isinstance(value, np.ndarray) else value

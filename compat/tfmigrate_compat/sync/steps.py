@@ -34,7 +34,7 @@ class Stepper:
 
         def run(stage: Stage) -> Arrays:
             if stage.outputs or stage.targets:
-                feeds = [(tensor, values[name]) for name, tensor in stage.inputs.items()]
+                feeds = [(tensor, _as_feed(values[name])) for name, tensor in stage.inputs.items()]
                 arguments = (feeds, stage.outputs.values(), stage.targets, *(options if stage.is_main else ()))
                 values.update(zip(stage.outputs, session._do_call(run_directly, session, *arguments), strict=True))
             values.update((name, values[source]) for name, source in stage.aliases.items())
@@ -74,3 +74,8 @@ class Stepper:
         mirror = self._member.values(self._wanted)
         for update in schedule.updates:
             values[update.train_op.name] = np.full(update.step_shape, mirror[self._keys[update]][0])
+
+
+def _as_feed(value: Any) -> Any:
+    """Left to NumPy, a fetched string would lose the NUL bytes at its end."""
+    return np.array(value, object) if isinstance(value, bytes) else value

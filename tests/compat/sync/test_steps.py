@@ -42,6 +42,10 @@ def test_loops_may_follow_a_write_and_the_update(seen):
     assert seen["loop_after_write"] == [[128, -3, 123], [128, -3, 123], [192, -3, 123]]
 
 
+def test_strings_pass_unchanged_from_before_the_update_to_after_it(seen):
+    assert seen["summary_around_the_update"] == [[0, 1]] * 3
+
+
 def test_the_learning_rate_is_the_first_workers_whether_fed_or_a_variable(seen):
     assert seen["rates"] == [[-22, -2200, -3, 6]] * 3
 

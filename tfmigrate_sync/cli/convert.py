@@ -28,10 +28,9 @@ def execute(options: argparse.Namespace) -> int:
         raise Refusal("`convert` does not write ParameterServerStrategy code; leave out --strategy")
     with Launcher(options.verbose) as launcher:
         # TensorFlow is loading in the meantime.
-        from tfmigrate_sync.cli.verify import report
+        from tfmigrate_sync.cli.verify import report, verify_with_progress
         from tfmigrate_sync.convert.convert import convert
         from tfmigrate_sync.convert.output import check_folder, write_folder
-        from tfmigrate_sync.verify import verify
 
         job = job_from(options, options.script)
         plan = plan_job(job)
@@ -55,7 +54,7 @@ def execute(options: argparse.Namespace) -> int:
         if options.diff:
             return 0
         _show_how_to_run(script, plan, options)
-        return report(verify(launcher, job, folder / converted.script))
+        return report(verify_with_progress(launcher, job, folder / converted.script, verbose=options.verbose))
 
 
 def _show_edits(plan: Plan, files: dict[Path, str], root: Path) -> None:
@@ -66,9 +65,9 @@ def _show_edits(plan: Plan, files: dict[Path, str], root: Path) -> None:
 
 
 def _show_how_to_run(script: str, plan: Plan, options: argparse.Namespace) -> None:
-    workers = sum(count for job, count in plan.counts.items() if job != plan.ps_job)
+    workers = plan.counts[plan.worker_job]
     words = ["tfmigrate", "run", "--workers", str(workers), *(["--mnist", str(options.mnist)] if options.mnist else [])]
-    words += [script, *(["--", *options.arguments] if options.arguments else [])]
+    words += [script, *(["--", *plan.own_arguments] if plan.own_arguments else [])]
     print(f"wrote {script}")
     print(f"  run it here: {shlex.join(words)}")
     print("  or with plain python and TF_CONFIG, where it listens on every interface, as TensorFlow does", flush=True)

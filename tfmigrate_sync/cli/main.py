@@ -1,6 +1,7 @@
 """The `tfmigrate` command."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -30,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(execute=module.execute)
     options = parser.parse_args(words[:split])
     options.arguments = tuple(words[split + 1 :])
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Unwinding waits for the job's processes to go. Dying at once would leave them to follow a moment later.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         return options.execute(options)
     except Refusal as refusal:

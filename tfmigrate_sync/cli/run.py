@@ -26,9 +26,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # Unwinding waits for the job's processes to go. Dying at once would leave them to follow a moment later.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         if options.dry_run:
             print(_describe(_plan(options)))

@@ -53,7 +53,7 @@ def adapt(
     ignored: Collection[str] = (),
 ) -> bool:
     """Fits the arguments to the parameters `new`. Where one that matters has no place, leaves the call and says so."""
-    old = old_signature(conversion, call) if old is None else old
+    old = old_signature(conversion, call) or signature(" ".join(new)) if old is None else old
     if bundle.ANY in new:
         return True
     given, defaults = arguments(conversion, call, old), dict(old)

@@ -37,7 +37,7 @@ class Conversion:
         self.values = Values(code, facts)
         self.remarks: set[Remark] = set()
         self.left: set[ast.AST] = set()
-        self.worker_job = next(job for job in plan.counts if job != plan.ps_job)
+        self.worker_job = plan.worker_job
         self.kept: set[ast.AST] = set()  # plumbing that a rule still needs evaluated
         self.pinned: set[ast.AST] = set()  # bindings that only generated text uses
         self.pinned_attributes: set[str] = set()
@@ -122,6 +122,15 @@ class Conversion:
 
     def note(self, node: ast.AST, message: str) -> None:
         self.remarks.add(Remark(self.code.location(node), "CHANGED", message))
+
+    def forget_what_is_gone(self) -> None:
+        """A line that a rule gave up on does not count if it then turned out to be dead."""
+        shown = set(self.shown())
+        present = {statement for document in self.code.documents.values() for statement in document.walk()}
+        gone = {node for node in self.left if node not in shown and self.code.statement(node) not in present}
+        places = {self.code.location(node) for node in gone}
+        self.left -= gone
+        self.remarks = {each for each in self.remarks if each.code != "LEFT" or each.location not in places}
 
     def leave(self, node: ast.AST, reason: str) -> None:
         """Gives up on a node. The conversion is then partial."""

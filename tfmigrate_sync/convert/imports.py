@@ -36,7 +36,8 @@ def with_imports(text: str) -> str:
     tree = document.tree
     top = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     present = {line for node in top for line in _single_imports(node)}
-    taken = {getattr(node, field, None) for node in ast.walk(tree) for field in ("id", "arg", "name", "asname")}
+    nodes = [node for node in ast.walk(tree) if not isinstance(node, ast.keyword)]
+    taken = {getattr(node, field, None) for node in nodes for field in ("id", "arg", "name", "asname")}
     names, stock, support = {}, [], []
     for module in sorted(set(MARK.findall(text))):
         line = _STOCK.get(module, "")

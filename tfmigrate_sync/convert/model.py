@@ -48,7 +48,8 @@ class Model:
 
     def _find_host(self) -> Scope:
         code = self.code
-        built = {t.origin for node in self.conversion.shown() if self._builds(node) for t in self.values.tensors(node)}
+        ran = [node for node in self.conversion.shown() if self.values.recorded(node) and self._builds(node)]
+        built = {tensor.origin for node in ran for tensor in self.values.tensors(node)}
         needed = {fetch.call for fetch in self.fetches if fetch.kind == "run" and self.needs_model(fetch)}
         stacks = [stack for stack in built if stack]
         stacks += [run.stack for run in self.conversion.facts.runs if code.at(run.stack[-1]) in needed]
@@ -74,6 +75,8 @@ class Model:
 
     def needs_model(self, fetch: Fetch) -> bool:
         """Otherwise it asks only for variables, or for plumbing."""
+        if self.code.api(self.code.resolved(fetch.wanted)) == "report_uninitialized_variables":
+            return False
         is_gone = self.conversion.plumbing.is_gone
         own = {self.code.span(node) for node in ast.walk(fetch.wanted) if isinstance(node, ast.expr)}
         tensors = [tensor for node in ast.walk(fetch.wanted) for tensor in self.values.tensors(node)]

@@ -1,6 +1,7 @@
 """Writes what a script fetched in terms of what the model's function returns."""
 
 import ast
+import json
 import re
 from collections.abc import Iterator
 
@@ -37,8 +38,15 @@ class Paths:
                 self._paths.setdefault(value, (node, rest))
 
     def _is_set_before(self, definition: ast.AST) -> bool:
-        is_foreign = self.code.scope(definition) is not self.model.host
-        return is_foreign or getattr(definition, "lineno", 0) <= self.model.last_line
+        """Whether a step, whenever it is traced, finds the value that this binding gave."""
+        code, host = self.code, self.model.host
+        if code.scope(definition) is not host or getattr(definition, "lineno", 0) <= self.model.last_line:
+            return True
+        stores = [node for node in ast.walk(host) if isinstance(getattr(node, "ctx", None), ast.Store)]
+        is_only = [_spelling(node) for node in stores].count(_spelling(definition)) == 1
+        is_repeated = any(isinstance(each, ast.For | ast.While) for each in code.ancestors(definition))
+        values = self.conversion.values
+        return is_only and not is_repeated and not values.is_live(definition)
 
     def of(self, wanted: ast.expr) -> list[Part]:
         """The author's own expression if it means the same beside the model, else one built from its value."""
@@ -94,7 +102,11 @@ class Paths:
         if isinstance(value, Items):
             return f"[{', '.join(map(self._text, value.values))}]"
         if isinstance(value, Entries) and all(isinstance(key, Plain) for key, _ in value.pairs):
-            return "{" + ", ".join(f"{vars(key)['constant']!r}: {self._text(item)}" for key, item in value.pairs) + "}"
+            return (
+                "{"
+                + ", ".join(f"{json.dumps(vars(key)['constant'])}: {self._text(item)}" for key, item in value.pairs)
+                + "}"
+            )
         name = getattr(value, "name", "")
         raise Unreachable(f"no name that the model's code leaves behind leads to the fetched tensor {name}".rstrip())
 

@@ -20,7 +20,13 @@ _CLASSES = (
 _FUNCTIONS = {
     *INITIALIZERS,
     *LOCAL_INITIALIZERS,
-    *("variables_initializer", "initialize_variables", "tables_initializer", "initialize_all_tables"),
+    *(
+        "variables_initializer",
+        "initialize_variables",
+        "tables_initializer",
+        "initialize_all_tables",
+        "report_uninitialized_variables",
+    ),
     *("group", "no_op", "reset_default_graph", "disable_eager_execution", "disable_v2_behavior"),
     *("train.replica_device_setter", "train.start_queue_runners", "train.StepCounterHook", "train.write_graph"),
 }
@@ -95,6 +101,8 @@ class Plumbing:
 
     def __call__(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store):
+            return False
+        if getattr(self.code.parents[node], "attr", "") == "name":  # of an operation, as in `weight.op.name`
             return False
         values = self.values(node)
         if self._is_source(node) or (values and all(map(self.is_gone, values))):

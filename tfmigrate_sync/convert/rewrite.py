@@ -41,6 +41,7 @@ def rewrite(plan: Plan, code: Code, facts: Facts) -> Converted:
     conversion = Conversion(plan, code, facts)
     for rule in all_rules():
         rule.apply(conversion)
+    conversion.forget_what_is_gone()
     _retire_names(conversion)
     _mark_what_is_left(conversion)
     root = Path(os.path.commonpath([module.path.parent for module in code.documents]))

@@ -20,5 +20,6 @@ class _Finder(beniget.DefUseChains):
 def unbound_names(text: str) -> dict[str, int]:
     """Each with the line of its first use."""
     finder = _Finder()
-    finder.visit(ast.parse(text))
-    return finder.found
+    finder.visit(tree := ast.parse(text))
+    declared = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
+    return {name: line for name, line in finder.found.items() if name not in declared}

@@ -21,6 +21,7 @@ _RETURNS = {
 }
 _BASES = {"Optimizer": "Optimizer", "Hook": "SessionRunHook", "Queue": "QueueBase", "Dataset": "DatasetV2"}
 _MAKES_VARIABLE = {"Variable", "get_variable", "train.get_or_create_global_step", "train.create_global_step"}
+_FLOAT = Plain(("float",))
 _NOT_TENSORS = ("app.", "flags.", "gfile.", "logging.", "train.", "errors.", "data.")
 
 
@@ -121,7 +122,9 @@ class Values:
                 return self._result_of(node)
             case ast.BinOp() | ast.UnaryOp() | ast.Subscript():
                 operands = list(ast.iter_child_nodes(node))
-                return [self._made_from(node, operands)] if any(map(self._has_tensor, operands)) else []
+                if any(map(self._has_tensor, operands)):
+                    return [self._made_from(node, operands)]
+                return [_FLOAT] if any(self.is_a(each, "float") for each in operands) else []
         return []
 
     def _any(self, node: ast.AST | None) -> Value:
@@ -151,6 +154,8 @@ class Values:
             returns = [node for f in callees for node in ast.walk(f) if isinstance(node, ast.Return)]
             return [value for node in returns if self.code.scope(node) in callees for value in self(node.value)]
         api, method = self.code.api(call), method_name(call)
+        if self.code.dotted(call.func) in ("float", "time.time"):
+            return [_FLOAT]
         last = api.rpartition(".")[2]
         if returned := _RETURNS.get(api or method):
             return [Plain((returned,))]

@@ -30,11 +30,16 @@ def find_successors(names: Iterable[str]) -> dict[str, Successor]:
         old = _look_up(old_api, name)
         if name.startswith(("contrib.slim.", "contrib.layers.")):
             old = _look_up(import_module("tf_slim"), name.rpartition(".")[2])
+        elif name.startswith("python."):
+            old = _look_up(import_module("tensorflow.python"), name.removeprefix("python."))
         if old is _MISSING:
             continue
         found[name] = Successor(_parameters(old))
         renamed = renames.get(f"tf.{name}", "").removeprefix("tf.")
         candidates = [_KEPT_OUT_OF_THE_TABLE.get(name), renamed, name, *getattr(old, "_tf_api_names", ())]
+        if name.startswith("python."):  # an internal module's member, which may well be public too
+            last = name.rpartition(".")[2]
+            candidates = [each for each in [*candidates, last] if each and _look_up(new_api, each) is old]
         for candidate in [each for each in candidates if each and not each.startswith("compat.")]:
             new = _look_up(new_api, candidate)
             if new is not _MISSING:

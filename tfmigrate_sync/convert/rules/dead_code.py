@@ -27,8 +27,9 @@ _PURE_METHODS = {"split", "join", "format", "strip", "get", "lower", "replace"}
 
 
 def apply(conversion: Conversion) -> None:
-    while _Sweep(conversion).run():
-        pass
+    before = None
+    while before != (before := [str(document) for document in conversion.code.documents.values()]):
+        _Sweep(conversion).run()
 
 
 class _Sweep:
@@ -159,6 +160,17 @@ class _Sweep:
         if len(statement.clauses) > 1 and _is_empty(last.body) and not _was_empty(node, "orelse"):
             statement.clauses.pop()
             return True
+        if isinstance(node, ast.If) and len(statement.clauses) > 1 and self._is_pure(node.test):
+            first, second = (
+                [line for line in document.lines(c.body or []) if line[:1] not in "#"] for c in statement.clauses
+            )
+            if (
+                first
+                and first == second
+                and ast.dump(ast.Module(node.body, [])) != ast.dump(ast.Module(node.orelse, []))
+            ):
+                document.unwrap(statement)
+                return True
         if not _is_empty(statement.body) or _was_empty(node):
             return False
         if len(statement.clauses) == 1 and not (isinstance(node, ast.With) and "loop" in str(statement.head.parts)):

@@ -13,16 +13,16 @@ from tfmigrate_sync.convert.values import bind
 STAGE = Stage.CALLS
 
 _ABSLS_OWN = {"log_dir", "verbosity", "v", "logtostderr", "alsologtostderr", "stderrthreshold", "profile_file", "pdb"}
-_FLAG_VALUES = "FlagValues _FlagValuesWrapper"
 
 
 def apply(conversion: Conversion) -> None:
     code = conversion.code
     definitions = [call for call in conversion.calls() if code.api(call).startswith("flags.DEFINE")]
     runs = [call for call in conversion.calls() if code.api(call) == "app.run"]
+    flag_values = {value for node in code.nodes if code.api(node) == "flags.FLAGS" for value in conversion.values(node)}
     reads = []
     for node in conversion.shown():
-        if isinstance(node, ast.Attribute) and conversion.values.is_a(node.value, *_FLAG_VALUES.split()):
+        if isinstance(node, ast.Attribute) and conversion.values(node.value) & flag_values:
             reads.append(node)
             _read(conversion, node)
         elif isinstance(node, ast.Name | ast.Attribute) and code.api(node).count(".") == 1:

@@ -76,6 +76,6 @@ def _job(conversion: Conversion, node: ast.expr) -> object:
     read = input_read_by(conversion, conversion.code.resolved(node))
     constants = {value.constant if isinstance(value, Plain) else None for value in conversion.values(node)}
     if read and read.meaning == "job":
-        return constants.pop() if len(constants) == 1 else conversion.worker_job
+        return read.in_workers[0]
     is_computed = literal(conversion.code.resolved(node)) is ...
     return conversion.worker_job if is_computed and constants == {conversion.worker_job} else ...

@@ -105,6 +105,7 @@ def _salvage(conversion: Conversion, node: ast.AST, handled: set[ast.AST]) -> It
     elif _does_work(conversion, node):
         handled.add(node)
         call, switch = conversion.statement_like(node, node), guards.pop(node, None)
+        conversion.code.document(node).statements[node] = call
         if switch != "False":
             yield new(f"if {switch}:", body=[call]) if switch else call
     elif not conversion.is_replaced(node) or values.callees(node):

@@ -67,14 +67,12 @@ def _name(conversion: Conversion, chain: Chain) -> str:
     parent = code.parents[node]
     if isinstance(parent, ast.Dict) and node in parent.values:
         label = literal(parent.keys[parent.values.index(node)])  # type: ignore[arg-type]
-    wish = (
-        getattr(target, "id", None) or getattr(target, "attr", None) or (label if isinstance(label, str) else "input")
-    )
+    wish = getattr(target, "id", None) or getattr(target, "attr", None) or (label if isinstance(label, str) else "fed")
     wish = re.sub(r"^(?=\d)|\W", "_", wish)
-    wish = wish if is_native(wish) else "input"
+    wish = wish if is_native(wish) else "fed"
     is_free = wish not in conversion.model.parameters and not any(_is_taken(conversion, wish, link) for link in chain)
     conversion.names.add(wish)
-    return wish if is_free else conversion.fresh(f"{wish}_in")
+    return wish if is_free else conversion.fresh(wish if wish in conversion.model.parameters else f"{wish}_in")
 
 
 def _is_taken(conversion: Conversion, name: str, link: ast.AST) -> bool:

@@ -1,13 +1,14 @@
 """The task's index and the number of workers come from TF_CONFIG, and the flags that gave them go."""
 
 import ast
+import json
 
 from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.role_inputs import input_read_by, is_argv
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.record.facts import Items, Plain
+from tfmigrate_sync.record.facts import Items
 from tfmigrate_sync.source.roles import Input
 
 STAGE = Stage.BLOCKS
@@ -19,7 +20,10 @@ def apply(conversion: Conversion) -> None:
         parent = code.parents.get(node)
         if read := input_read_by(conversion, node):
             is_converted = isinstance(parent, ast.Call) and code.dotted(parent.func) == "int"
-            conversion.replace(parent if parent and is_converted else node, _stand_in(conversion, read, node))
+            outer = parent if parent and is_converted else node
+            if read.meaning == "hosts" and getattr(parent, "attr", "") == "split":
+                outer = node = code.parents[code.parents[node]]
+            conversion.replace(outer, _stand_in(conversion, read, node))
         elif isinstance(node, ast.Call):
             _count(conversion, node)
             _remove_definition(conversion, node)
@@ -28,20 +32,25 @@ def apply(conversion: Conversion) -> None:
 
 
 def _stand_in(conversion: Conversion, read: Input, node: ast.AST) -> str:
-    constants = [value.constant for value in conversion.values(node) if isinstance(value, Plain)]
-    is_ours = read.job == conversion.worker_job
-    if read.meaning == "index":
-        first = min((int(each) for each in constants if str(each).isdigit()), default=0)  # type: ignore[arg-type]
-        is_shifted = first and len(set(constants)) == conversion.facts.workers
-        return f"({needs('cluster.task_index')} + {first})" if is_shifted else needs("cluster.task_index")
+    servers = sum(conversion.plan.counts.values()) - conversion.plan.counts[conversion.worker_job]
     if read.meaning == "count":
-        return needs("cluster.num_workers") if is_ours else "0"
+        workers = needs("cluster.num_workers")
+        return {conversion.worker_job: workers, None: f"({workers} + {servers})"}.get(read.job, "0")
     if read.meaning == "hosts":
-        if any(isinstance(value, Items) for value in conversion.values(node)):
-            return needs("cluster.hosts") if is_ours else "[]"
-        return f'",".join({needs("cluster.hosts")})' if is_ours else '""'
-    job = constants[0] if constants else conversion.worker_job
-    return f'"{job}"' if str(job).isidentifier() and isinstance(job, str) else repr(job)
+        hosts = needs("cluster.hosts") if read.job in (conversion.worker_job, None) else "[]"
+        is_list = method_name(node) == "split" or any(isinstance(value, Items) for value in conversion.values(node))
+        return hosts if is_list else f'",".join({hosts})'
+    first, *others = [int(each) if str(each).isdigit() else each for each in read.in_workers]  # type: ignore[call-overload]
+    index = needs("cluster.task_index")
+    if type(first) is int and read.meaning != "job" and others == list(range(first + 1, first + 1 + len(others))):
+        return f"({index} + {first})" if first else index
+    if all(each == first for each in others):
+        return _constant(first)
+    return f"({_constant(first)} if {index} == 0 else {_constant(others[0])})"
+
+
+def _constant(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
 def _count(conversion: Conversion, call: ast.Call) -> None:
@@ -54,6 +63,10 @@ def _count(conversion: Conversion, call: ast.Call) -> None:
             job = literal(vars(call.args[0])["args"][0])
     elif conversion.values.is_method(call, "ClusterSpec", "num_tasks"):
         job = literal(call.args[0])
+    elif conversion.values.is_method(call, "ClusterSpec", "task_address", "job_tasks"):
+        index = ["[", *call.args[1:], "]"] if method_name(call) == "task_address" else []
+        if literal(call.args[0]) == conversion.worker_job:
+            conversion.replace(call, needs("cluster.hosts"), *index)
     if job in conversion.plan.counts:
         conversion.replace(call, needs("cluster.num_workers") if job == conversion.worker_job else "0")
 

@@ -25,6 +25,7 @@ def apply(conversion: Conversion) -> None:
         try:
             if fetch.kind == "watched":
                 conversion.replace(fetch.wanted, f"lambda {writer.paths.outputs}: ", *writer.paths.of(fetch.wanted))
+                conversion.in_steps.update(ast.walk(fetch.wanted))
             elif conversion.model.needs_model(fetch):
                 writer.write(fetch)
             else:
@@ -40,6 +41,8 @@ def _evaluate_in_place(conversion: Conversion, fetch: Fetch) -> None:
     source = code.resolved(wanted)
     if isinstance(source, ast.Attribute) and conversion.values.is_a(source.value, "Iterator") and not fetch.feed:
         conversion.replace(fetch.call, ast.unparse(source.value), ".restart()")
+    elif code.api(source) == "report_uninitialized_variables":
+        _never_wait(conversion, fetch)
     elif conversion.plumbing(wanted) or not conversion.values(wanted):
         _drop(conversion, fetch)
     else:
@@ -52,11 +55,21 @@ def _evaluate_in_place(conversion: Conversion, fetch: Fetch) -> None:
         conversion.replace(fetch.node, *["lambda: "] * (fetch.kind == "final"), *parts)
 
 
+def _never_wait(conversion: Conversion, fetch: Fetch) -> None:
+    """Variables have their values from the moment that they are made."""
+    statement = conversion.code.statement(fetch.call).node
+    if isinstance(statement, ast.While):
+        conversion.remove(statement)
+    else:
+        conversion.replace(fetch.call, needs("np.array"), "([], bytes)")
+
+
 def _drop(conversion: Conversion, fetch: Fetch) -> None:
     code, fetched = conversion.code, set(conversion.values.tensors(fetch.wanted))
     made_by = {code.api(node) for node in code.nodes if fetched & set(conversion.values.tensors(node))}
     is_late = any(run.after_training and code.at(run.stack[-1]) is fetch.call for run in conversion.facts.runs)
-    if is_late and made_by & {*INITIALIZERS, "variables_initializer"}:
+    is_own_initializer = any(tensor.name.endswith("/Assign") for tensor in fetched)
+    if is_late and (is_own_initializer or made_by & {*INITIALIZERS, "variables_initializer"}):
         conversion.leave(fetch.call, "this initializes variables again after training has begun")
     elif not fetched and not conversion.plumbing(fetch.wanted):
         conversion.leave(fetch.call, "this never ran, and the source does not say what it fetches")
@@ -125,7 +138,9 @@ class _StepWriter:
         operations = [name for node, name in labels.items() if conversion.plumbing(node)]
         if fetch not in self.model.training:
             subject = "final_values" if fetch.kind == "final" else next(iter(labels.values()), "values")
-            return conversion.fresh(f"{'run' if operations else 'compute'}_{subject.lstrip('_')}")
+            return conversion.fresh(
+                f"{'run' if isinstance(self.code.parents[fetch.call], ast.Expr) else 'compute'}_{subject.lstrip('_')}"
+            )
         # The operation is gone, so its name is free, unless it also names something else.
         for name in operations[:1]:
             others = [n for n in self.code.nodes if name in (getattr(n, "id", 0), getattr(n, "name", 0))]

@@ -6,13 +6,13 @@ from tfmigrate_sync.convert.arguments import arguments, written
 from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
-from tfmigrate_sync.convert.native import is_native
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Part
 
 STAGE = Stage.LOOPS
 
 _MONITORED = "_MonitoredSession"
+_ITS_METHODS = ("should_stop", "close")
 
 
 def apply(conversion: Conversion) -> None:
@@ -30,7 +30,7 @@ def apply(conversion: Conversion) -> None:
         elif conversion.values.is_method(call, "Supervisor", "summary_computed", "loop", "wait_for_stop"):
             conversion.leave(call, f"a Supervisor's `{method_name(call)}` has no native form here")
     for node in conversion.shown():
-        if conversion.values.is_method(node, _MONITORED, "should_stop", "close"):
+        if conversion.values.is_method(node, _MONITORED, *_ITS_METHODS):
             assert isinstance(node, ast.Call)
             method = "stop" if method_name(node) == "close" else "should_stop"
             conversion.replace(node, f"{_loop_of(conversion, receiver(node), names)}.{method}()")
@@ -56,7 +56,10 @@ def _start(conversion: Conversion, call: ast.Call, loop: list[Part], name: str |
     if isinstance(parent, ast.withitem) and len(vars(statement.node)["items"]) == 1:
         conversion.restate(call, "with ", *loop, f" as {name}:" if name else ":")
     elif isinstance(parent, ast.Assign | ast.Expr | ast.Return):
-        conversion.restate(call, f"{name} = " if name else "", *loop, ".start()")
+        started = [*loop, ".start()"]
+        if call in conversion.model.traced:
+            started = [f"{needs('tracing.once')}(lambda: ", *started, ")"]
+        conversion.restate(call, f"{name} = " if name else "", *started)
     else:
         conversion.leave(call, "a session that is opened inside another expression cannot become a loop")
 
@@ -103,10 +106,10 @@ def _monitored(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]
     target = next((node for node in ast.walk(code.statement(call).node or call) if code.assigned(node) is call), None)
     name = None
     uses = [code.parents[use] for use in code.uses(target)] if target else []
-    if isinstance(target, ast.Name) and any(getattr(use, "attr", "") in ("should_stop", "close") for use in uses):
-        name = names[target] = (
-            target.id if is_native(target.id) and "sess" not in target.id else conversion.fresh("loop")
-        )
+    entered = [use for use in uses if isinstance(use, ast.withitem)]
+    if isinstance(target, ast.Name) and (entered or any(getattr(use, "attr", "") in _ITS_METHODS for use in uses)):
+        name = conversion.fresh("loop") if "sess" in target.id.lower() else target.id
+        names.update(dict.fromkeys([target, *(item.optional_vars for item in entered if item.optional_vars)], name))
     _start(conversion, call, loop, name)
 
 

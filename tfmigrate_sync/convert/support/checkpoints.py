@@ -24,7 +24,7 @@ class Saver:
         return weights.by_name if self.var_list is None else {weights.name_of(v): v for v in self.var_list}
 
     def save(self, save_path: str, global_step: Any = None) -> str:
-        path = str(save_path) if global_step is None else f"{save_path}-{int(global_step)}"
+        path = str(save_path) if global_step is None else f"{save_path}-{int(tf.convert_to_tensor(global_step))}"
         variables = self.variables()
         values = [v.read_value() for v in variables.values()]
         tf.raw_ops.SaveV2(

@@ -1,0 +1,26 @@
+"""Each rule has a script before and after conversion in fixtures/. UPDATE_FIXTURES=1 writes the latter anew."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tfmigrate_sync.convert.rules import all_rules
+
+FIXTURES = Path(__file__).with_name("fixtures")
+RULES = [rule.__name__.rpartition(".")[2] for rule in all_rules()]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_converts_its_fixture_to_an_equal_script(rule, convert_script):
+    result = convert_script(FIXTURES / rule / "before.py")
+    expected = FIXTURES / rule / "after.py"
+    if os.environ.get("UPDATE_FIXTURES"):
+        expected.write_text(result.text, encoding="utf-8")
+    assert result.text == expected.read_text(encoding="utf-8")
+    result.assert_equal()
+
+
+def test_every_rule_is_documented():
+    manual = (Path(__file__).parents[2] / "docs" / "convert.md").read_text(encoding="utf-8")
+    assert [rule for rule in RULES if f"| `{rule}` |" not in manual] == []

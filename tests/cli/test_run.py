@@ -10,7 +10,6 @@ import psutil
 import pytest
 
 from tfmigrate_sync.cli import run
-from tfmigrate_sync.cli.main import main
 from tfmigrate_sync.launch import devices
 
 UNEVEN = Path(__file__).parents[1] / "fixtures/cases/uneven_steps/train.py"
@@ -30,12 +29,8 @@ ENDLESS = """
 
 
 @pytest.fixture
-def tfmigrate(launcher, tmp_path, monkeypatch, capsys):
-    """Runs the command in this process and in the test's folder, on the shared fork server."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run, "Launcher", lambda verbose: contextlib.nullcontext(launcher))
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    return lambda *words: (main(["run", *words]), *capsys.readouterr())
+def tfmigrate(command):
+    return lambda *words: command("run", *words)
 
 
 def test_the_one_script_is_found_and_its_lines_are_prefixed(tfmigrate):

@@ -1,0 +1,59 @@
+"""Checkpoints keyed by variable name, so that this script and its TensorFlow 1 original read each other's."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from . import weights
+
+
+class Saver:
+    def __init__(
+        self, var_list: Sequence[tf.Variable] | Mapping[str, tf.Variable] | None = None, max_to_keep: int | None = 5
+    ) -> None:
+        self.var_list, self.max_to_keep = var_list, max_to_keep
+        self.last_checkpoints: list[str] = []
+
+    def variables(self) -> Mapping[str, tf.Variable]:
+        if isinstance(self.var_list, Mapping):
+            return self.var_list
+        return weights.by_name if self.var_list is None else {weights.name_of(v): v for v in self.var_list}
+
+    def save(self, save_path: str, global_step: Any = None) -> str:
+        path = str(save_path) if global_step is None else f"{save_path}-{int(tf.convert_to_tensor(global_step))}"
+        variables = self.variables()
+        values = [v.read_value() for v in variables.values()]
+        tf.raw_ops.SaveV2(
+            prefix=path, tensor_names=list(variables), shape_and_slices=[""] * len(values), tensors=values
+        )
+        earlier = [kept for kept in self.last_checkpoints if kept != path]
+        self.last_checkpoints = [*earlier, path][-(self.max_to_keep or 0) :]
+        # The list names the new checkpoint before an old one goes, so a kill in between loses nothing.
+        self._write_list(os.path.dirname(path))
+        for old in set(earlier) - set(self.last_checkpoints):
+            for suffix in (".index", ".data-00000-of-00001"):
+                with contextlib.suppress(tf.errors.NotFoundError):  # another worker may save to the same place
+                    tf.io.gfile.remove(old + suffix)
+        return path
+
+    def _write_list(self, folder: str) -> None:
+        def quoted(path: str) -> str:
+            return '"' + os.path.relpath(path, folder or ".").replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+        lines = [f"model_checkpoint_path: {quoted(self.last_checkpoints[-1])}\n"]
+        lines += [f"all_model_checkpoint_paths: {quoted(path)}\n" for path in self.last_checkpoints]
+        draft = os.path.join(folder, f"checkpoint.{uuid.uuid4().hex}")
+        with tf.io.gfile.GFile(draft, "w") as file:
+            file.write("".join(lines))
+        tf.io.gfile.rename(draft, os.path.join(folder, "checkpoint"), overwrite=True)
+
+    def restore(self, save_path: str) -> None:
+        reader = tf.train.load_checkpoint(save_path)
+        if missing := [name for name in self.variables() if not reader.has_tensor(name)]:
+            raise ValueError(f"The checkpoint {save_path} has no value for {', '.join(missing)}.")
+        for name, variable in self.variables().items():
+            variable.assign(reader.get_tensor(name))

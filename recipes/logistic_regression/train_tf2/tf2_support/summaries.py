@@ -1,0 +1,50 @@
+"""Summaries for TensorBoard. A step returns them as a value, and the training loop chooses which to write."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from . import tracing
+
+
+def _tag(name: str, scoped: bool) -> str:
+    if not scoped:
+        return name
+    path = "/".join(filter(None, [tf.get_current_name_scope(), re.sub(r"[^-/\w.]", "_", name).lstrip("/")]))
+    return tracing.unique_name(path, "tag")
+
+
+def _collected(summary: tf.Tensor, collections: Sequence[str] | None) -> tf.Tensor:
+    for key in ["summaries"] if collections is None else collections:
+        tracing.collect(key, summary)
+    return summary
+
+
+def scalar(name: str, tensor: Any, collections: Sequence[str] | None = None, scoped: bool = True) -> tf.Tensor:
+    return _collected(tf.raw_ops.ScalarSummary(tags=_tag(name, scoped), values=tensor), collections)
+
+
+def merge(inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+    return tf.raw_ops.MergeSummary(inputs=inputs)
+
+
+def merge_all(key: str = "summaries") -> tf.Tensor | None:
+    """All the summaries that the model has made so far."""
+    return merge(tracing.collected(key)) if tracing.collected(key) else None
+
+
+class Writer:
+    def __init__(self, logdir: str, max_queue: int = 10, flush_secs: int = 120, filename_suffix: str = "") -> None:
+        self.writer = tf.summary.create_file_writer(str(logdir), max_queue, flush_secs * 1000, filename_suffix or None)
+
+    def add_summary(self, summary: bytes, global_step: Any = None) -> None:
+        with self.writer.as_default():
+            tf.summary.experimental.write_raw_pb(summary, step=int(global_step or 0))
+
+    def flush(self) -> None:
+        self.writer.flush()
+
+    def close(self) -> None:
+        self.writer.flush()

@@ -1,0 +1,124 @@
+"""Variables that are made once, under the names that TensorFlow 1 gave them and its checkpoints use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import tensorflow as tf
+
+from . import cluster, initializers, tracing
+
+by_name: dict[str, tf.Variable] = {}
+shared: list[tf.Variable] = []  # the ones that every worker holds
+
+
+@dataclass
+class Scope:
+    """A prefix for the names given to `get`, with defaults for the variables below it."""
+
+    name: str = ""
+    initializer: Any = None
+    regularizer: Any = None
+    reuse: bool = False
+
+    def below(self, name: str) -> str:
+        return f"{self.name}/{name}" if self.name else name
+
+    def reuse_variables(self) -> None:
+        self.reuse = True
+
+
+_scopes = [Scope()]
+
+
+def current_scope() -> Scope:
+    return _scopes[-1]
+
+
+@contextmanager
+def scope(
+    name_or_scope: str | Scope | None,
+    default_name: str | None = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    reuse: bool | None = None,
+) -> Iterator[Scope]:
+    outer = current_scope()
+    if isinstance(name_or_scope, Scope):
+        inner = replace(name_or_scope)
+    elif name_or_scope is None:
+        inner = replace(outer, name=tracing.unique_name(outer.below(default_name or ""), "scope"))
+    else:
+        inner = replace(outer, name=outer.below(name_or_scope))
+    inner.initializer = initializer or inner.initializer
+    inner.regularizer = regularizer or inner.regularizer
+    inner.reuse = bool(reuse) or inner.reuse
+    _scopes.append(inner)
+    try:
+        with tf.name_scope(inner.name.rpartition("/")[2]) if inner.name else nullcontext():
+            yield inner
+    finally:
+        _scopes.pop()
+        # Entering this scope again numbers its layers from the start, so that they find their variables.
+        for key in [key for key in tracing.current.counts if isinstance(key, tuple) and key[0] == "scope"]:
+            if inner.name and key[1].startswith(f"{inner.name}/"):
+                del tracing.current.counts[key]
+
+
+def named(name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False) -> Any:
+    """The variable of exactly this name, made on first use. A local one belongs to this worker alone."""
+    if name not in by_name:
+        with tf.init_scope(), tf.name_scope(""):
+            value = tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+            with nullcontext() if local else cluster.strategy.scope():
+                by_name[name] = tf.Variable(value, name=name, trainable=trainable)
+        if not local:
+            shared.append(by_name[name])
+    if not tracing.occurrence(("variable", name)):
+        tracing.collect("variables", by_name[name])
+        if trainable:
+            tracing.collect("trainable_variables", by_name[name])
+    return by_name[name]
+
+
+def get(
+    name: str,
+    shape: Sequence[int] | None = None,
+    dtype: Any = None,
+    initializer: Any = None,
+    regularizer: Callable[[tf.Variable], Any] | None = None,
+    trainable: bool = True,
+    initial_value: Any = None,
+    local: bool = False,
+) -> tf.Variable:
+    """The variable called `name` in the current scope, made on first use."""
+    path = current_scope().below(name)
+    if initializer is not None and not callable(initializer):
+        initial_value = initializer
+
+    def draw() -> tf.Tensor:
+        kind = tf.as_dtype(dtype or tf.float32)
+        default = initializers.glorot() if kind.is_floating else tf.zeros
+        chosen = initializer or current_scope().initializer or default
+        return (chosen() if isinstance(chosen, type) else chosen)(tf.TensorShape(shape).as_list(), dtype=kind)
+
+    is_new = not tracing.current.counts["variable", path]
+    found = named(path, draw if initial_value is None else initial_value, None, trainable, local)
+    regularizer = regularizer or current_scope().regularizer
+    if is_new and regularizer and (penalty := regularizer(found)) is not None:
+        tracing.collect("regularization_losses", penalty)
+    return found
+
+
+def global_step() -> tf.Variable:
+    """The count of updates: the variable called `global_step`, made on first use."""
+    return named("global_step", 0, tf.int64)
+
+
+def trainable_variables(scope: str | None = None) -> list[tf.Variable]:
+    return tracing.collected("trainable_variables", scope)
+
+
+def name_of(weight: tf.Variable) -> str:
+    return weight.name.removesuffix(":0")

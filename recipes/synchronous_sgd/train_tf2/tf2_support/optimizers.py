@@ -1,0 +1,119 @@
+"""Optimizers with TensorFlow 1's arithmetic. Keras's differ in epsilons, starting values and momentum."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from . import cluster, sparse, tracing, updates, weights
+
+Pairs = Iterable[tuple[Any, tf.Variable]]
+
+
+class Optimizer:
+    """Applies one of TensorFlow's fused update kernels to each variable."""
+
+    name = ""
+    kernel = ""
+    has_sparse_kernel = True  # without one, rows that no worker touched get a gradient of zero
+
+    def __init__(self, settings: dict[str, Any], slots: dict[str, float], **options: bool) -> None:
+        self.settings, self.slots, self.options = settings, slots, options
+
+    def compute_gradients(self, loss: tf.Tensor, var_list: Sequence[tf.Variable] | None = None) -> list[Any]:
+        variables = weights.trainable_variables() if var_list is None else tf.nest.flatten(var_list)
+        return list(zip(tf.gradients(loss, variables), variables, strict=True))
+
+    def minimize(self, loss: tf.Tensor, global_step: Any = None, var_list: Sequence[tf.Variable] | None = None) -> None:
+        self.apply_gradients(self.compute_gradients(loss, var_list), global_step)
+
+    def apply_gradients(self, grads_and_vars: Pairs, global_step: Any = None) -> None:
+        """Updates the variables when the step ends."""
+        if cluster.num_workers > 1:
+            raise ValueError(
+                "This script trains synchronously, and these arguments ask for asynchronous training. "
+                "Convert the original script again with these arguments."
+            )
+        Synchronous(self).apply_gradients(grads_and_vars, global_step)
+
+    def state_of(self, variable: tf.Variable) -> dict[str, tf.Variable]:
+        def slot(start: float) -> tf.Variable:
+            name = tracing.unique_name(f"{weights.name_of(variable)}/{self.name}", "slot")
+            return weights.named(name, lambda: tf.fill(variable.shape, tf.cast(start, variable.dtype)))
+
+        return {argument: slot(start) for argument, start in self.slots.items()}
+
+    def shared_state(self) -> dict[str, tf.Variable]:
+        return {}
+
+    def advance(self, shared_state: dict[str, tf.Variable]) -> None:
+        """Called once in each update, after every variable has had its turn."""
+
+    def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
+        arguments = {name: slot.handle for name, slot in state.items()} | self.options
+        arguments |= {name: tf.cast(value, variable.dtype) for name, value in settings.items()}
+        if isinstance(gradient, tf.IndexedSlices) and self.has_sparse_kernel:
+            kernel = getattr(tf.raw_ops, f"ResourceSparseApply{self.kernel}")
+            kernel(var=variable.handle, grad=gradient.values, indices=gradient.indices, **arguments)
+        else:
+            kernel = getattr(tf.raw_ops, f"ResourceApply{self.kernel}")
+            kernel(var=variable.handle, grad=tf.convert_to_tensor(gradient), **arguments)
+
+
+class Synchronous(Optimizer):
+    """Combines one gradient from each worker, by `reduce` ("MEAN" or "SUM"), and applies the result once."""
+
+    def __init__(self, optimizer: Optimizer, reduce: str = "MEAN", replicas_to_aggregate: int | None = None) -> None:
+        if reduce not in ("MEAN", "SUM"):
+            raise ValueError(f'reduce is "MEAN" or "SUM", not {reduce!r}')
+        if cluster.num_workers > 1 and replicas_to_aggregate not in (None, cluster.num_workers):
+            raise ValueError(
+                f"Each update takes one gradient from each of the {cluster.num_workers} workers, "
+                f"so it cannot aggregate {replicas_to_aggregate}."
+            )
+        self.optimizer, self.reduce = optimizer, reduce
+
+    def apply_gradients(self, grads_and_vars: Pairs, global_step: Any = None) -> None:
+        optimizer = self.optimizer
+        pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
+        if not pairs:
+            raise ValueError("No variable has a gradient.")
+        shared_state = optimizer.shared_state()
+        states = [optimizer.state_of(variable) for _, variable in pairs]
+        dense = [tf.ensure_shape(g, v.shape) for g, v in pairs if not isinstance(g, tf.IndexedSlices)]
+        rows = [sparse.Rows(g, v) if isinstance(g, tf.IndexedSlices) else None for g, v in pairs]
+
+        def apply(received: updates.Received) -> None:
+            totals = iter(received.totals)
+            divisor = received.workers if self.reduce == "MEAN" else 1
+            settings = {name: _as_tensor(value) for name, value in (optimizer.settings | shared_state).items()}
+            for (_, variable), state, its_rows in zip(pairs, states, rows, strict=True):
+                if its_rows:
+                    gradient = its_rows.combined(received.messages, sums=self.reduce == "SUM")
+                else:
+                    gradient = next(totals) / tf.cast(divisor, variable.dtype)
+                optimizer.update(variable, gradient, state, settings)
+            optimizer.advance(shared_state)
+            if global_step is not None:
+                global_step.assign_add(1)
+
+        names = ",".join(variable.name for _, variable in pairs)
+        updates.schedule(names, dense, apply, [part for each in rows if each for part in each.message])
+
+
+def _as_tensor(value: Any) -> tf.Tensor:
+    return tf.convert_to_tensor(value, dtype_hint=tf.float64)
+
+
+class GradientDescent(Optimizer):
+    def __init__(self, learning_rate: Any) -> None:
+        super().__init__({"lr": learning_rate}, {})
+
+    def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
+        rate = tf.cast(settings["lr"], variable.dtype)
+        if isinstance(gradient, tf.IndexedSlices):
+            tf.raw_ops.ResourceScatterSub(
+                resource=variable.handle, indices=gradient.indices, updates=rate * gradient.values
+            )
+        else:
+            tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=gradient)

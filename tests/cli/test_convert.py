@@ -78,15 +78,9 @@ def test_the_output_needs_only_python_with_or_without_tf_config(command):
     with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
         cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]}
     configs = [json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}) for index in (0, 1)]
-    tasks = [
-        subprocess.Popen(
-            [sys.executable, "née ici/train.py"],
-            env=os.environ | {"TF_CONFIG": each},
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-        for each in [*configs, ""]
-    ]
+    environments = [*(os.environ | {"TF_CONFIG": config} for config in configs), os.environ]
+    start = [sys.executable, "née ici/train.py"]
+    tasks = [subprocess.Popen(start, env=each, stdout=subprocess.PIPE, text=True) for each in environments]
     try:
         said = [(task.communicate(timeout=180)[0].strip(), task.returncode) for task in tasks]
     finally:

@@ -14,6 +14,8 @@ def hide() -> None:
     warnings.filterwarnings("ignore", category=DeprecationWarning)
     warnings.filterwarnings("ignore", category=FutureWarning)
     warnings.filterwarnings("ignore", message="(?s).*deprecated")
+    # A Supervisor says this when the script stops it twice, as most do.
+    warnings.filterwarnings("ignore", message="Attempting to use a closed FileWriter")
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -8,7 +8,7 @@ from tfmigrate_sync.convert import bundle
 from tfmigrate_sync.convert.code import literal
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
-from tfmigrate_sync.convert.text import Part
+from tfmigrate_sync.convert.text import Part, joined
 from tfmigrate_sync.convert.values import bind
 from tfmigrate_sync.record.facts import Parameter
 
@@ -78,7 +78,7 @@ def adapt(
             position += 1
         else:
             position = None
-            conversion.replace(value, f"{names[name]}=", value)
+            conversion.code.document(value).name_argument(value, names[name])
     return True
 
 
@@ -98,8 +98,8 @@ def to_support(
 
 def written(function: str, *positional: Part, **named: Part | None) -> list[Part]:
     """The parts of a new call. Named arguments that are None are left out."""
-    items = [[each] for each in positional] + [[f"{k}=", value] for k, value in named.items() if value is not None]
-    return [f"{function}(", *[part for item in items for part in [", ", *item]][1:], ")"]
+    keywords: list[list[Part]] = [[f"{name}=", value] for name, value in named.items() if value is not None]
+    return [f"{function}(", *joined([*positional, *keywords]), ")"]
 
 
 def operand(node: ast.expr) -> list[Part]:

@@ -67,8 +67,12 @@ def pass_down(conversion: Conversion, given: Mapping[Chain, str], default: str, 
         key = function, frozenset(ways)
         if key not in parameters:
             taken = {name for (other, _), name in parameters.items() if other is function}
-            is_own = len(values) == 1 and values[0] not in taken
-            parameters[key] = values[0] if is_own else conversion.fresh(wish or f"{values[0]}_value")
+            own = {getattr(node, "id", None) or getattr(node, "arg", None) for node in ast.walk(function)}
+            if len(values) == 1 and values[0] not in taken:
+                parameters[key] = values[0]
+            else:
+                is_free = wish and wish not in taken | own
+                parameters[key] = wish if is_free else conversion.fresh(wish or f"{values[0]}_value")
             conversion.add(function, f"{parameters[key]}={default}")
         names[rest] = parameters[key]
 

@@ -31,6 +31,8 @@ class Code:
         self._modules = {node: module for module, d in self.documents.items() for node in ast.walk(d.tree)}
         self._at = {self.span(node): node for node in self.nodes if isinstance(node, ast.expr | ast.stmt)}
         self._statement_spans = sorted(self.span(node) for node in self.nodes if isinstance(node, ast.stmt))
+        self._aliases: dict[ast.AST, str | None] = {}
+        self._apis: dict[ast.AST, str] = {}
         self._definitions: dict[ast.AST, list[ast.AST]] = defaultdict(list)
         self._uses: dict[ast.AST, list[ast.Name]] = defaultdict(list)
         for document in self.documents.values():
@@ -79,7 +81,11 @@ class Code:
 
     def scope(self, node: ast.AST) -> Scope:
         """The function or module whose frame runs this node. Lambdas and comprehensions count as part of theirs."""
-        return next(each for each in self.ancestors(node) if isinstance(each, ast.Module | ast.FunctionDef))
+        scopes = (each for each in self.ancestors(node) if isinstance(each, ast.Module | ast.FunctionDef))
+        return next(scopes, self.document(node).tree)
+
+    def is_in_loop(self, node: ast.AST) -> bool:
+        return any(isinstance(each, ast.For | ast.While) for each in self.ancestors(node))
 
     def call_of(self, function: ast.AST) -> ast.Call | None:
         parent = self.parents.get(function)
@@ -135,10 +141,16 @@ class Code:
             case ast.alias(name=name, asname=asname), _:
                 return name if asname else name.partition(".")[0]
         # `slim = tf.contrib.slim` is as good as an import; `dtype = tf.float32` is the author's own name.
-        source = self.assigned(definition)
-        if isinstance(source, ast.Attribute) and (is_prefix or self.call_of(use)) and source.attr != "FLAGS":
-            return None if self.is_inside(use, source) else self.dotted(source, is_prefix=True)
+        value = self.assigned(definition)
+        if isinstance(value, ast.Attribute) and (is_prefix or self.call_of(use)) and value.attr != "FLAGS":
+            return self._aliased(value)
         return None
+
+    def _aliased(self, value: ast.Attribute) -> str | None:
+        if value not in self._aliases:
+            self._aliases[value] = None  # what `node = node.next` finds
+            self._aliases[value] = self.dotted(value, is_prefix=True)
+        return self._aliases[value]
 
     def spelled(self, node: ast.AST) -> str | None:
         """The name below `tf.` that a node refers to, as the script's own release called it."""
@@ -146,8 +158,10 @@ class Code:
 
     def api(self, node: ast.AST) -> str:
         """The same as tf.compat.v1 calls it; of a call, its function's. Empty for anything else."""
-        name = self.spelled(node.func if isinstance(node, ast.Call) else node)
-        return _rewritten(name, RENAMED) if name else ""
+        if node not in self._apis:
+            name = self.spelled(node.func if isinstance(node, ast.Call) else node)
+            self._apis[node] = _rewritten(name, RENAMED) if name else ""
+        return self._apis[node]
 
     def api_names(self) -> set[str]:
         return {self.api(node) for node in self.nodes if isinstance(node, ast.Name | ast.Attribute)} - {""}
@@ -190,5 +204,5 @@ def literal(node: ast.AST | None) -> object:
     """The value of a constant expression, or `...` for any other."""
     try:
         return ast.literal_eval(node) if isinstance(node, ast.expr) else ...
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, SyntaxError):
         return ...

@@ -1,9 +1,11 @@
 """One conversion in progress: the program, the facts about it, and the edits and remarks that rules make."""
 
 import ast
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfmigrate_sync.convert.code import Code
@@ -32,19 +34,20 @@ class Remark:
 
 
 class Conversion:
-    def __init__(self, plan: Plan, code: Code, facts: Facts) -> None:
+    def __init__(self, plan: Plan, code: Code, facts: Facts, folder: Path | None = None) -> None:
         self.plan, self.code, self.facts = plan, code, facts
         self.values = Values(code, facts)
         self.remarks: set[Remark] = set()
         self.left: set[ast.AST] = set()
         self.worker_job = plan.worker_job
-        self.kept: set[ast.AST] = set()  # plumbing that a rule still needs evaluated
+        # The original's folder that the output folder stands for.
+        self.root = Path(os.path.commonpath([module.path.parent for module in code.documents]))
+        self.folder = folder or plan.program.script.with_name(f"{plan.program.script.stem}_tf2")
+        # What one rule tells a later one. The marks that concern the model's function are in `model`.
+        self.kept: set[ast.AST] = set()  # plumbing that must still be evaluated
         self.pinned: set[ast.AST] = set()  # bindings that only generated text uses
-        self.pinned_attributes: set[str] = set()
-        self.in_steps: set[ast.AST] = set()  # what has moved into a step
         self.deferred: set[ast.AST] = set()  # what has moved into a lambda that runs once
-        self.final_steps: dict[ast.AST, list[Part]] = {}
-        self.entry_points = {"main"}
+        self.final_steps: dict[ast.AST, list[Part]] = {}  # a hook -> the function that computes its values
         fields = ("id", "arg", "name", "asname")
         self.names = {name for node in code.nodes for field in fields if (name := getattr(node, field, None))}
 
@@ -75,7 +78,7 @@ class Conversion:
         """The same, and all that is shown of the user's functions that it calls, however indirectly."""
         found, entered = list(self.within(node)), set()
         for each in found:
-            for function in self.values.callees(each):
+            for function in self.values.entered(each):
                 if function not in entered:
                     entered.add(function)
                     found += self.within(function)
@@ -127,10 +130,14 @@ class Conversion:
         """A line that a rule gave up on does not count if it then turned out to be dead."""
         shown = set(self.shown())
         present = {statement for document in self.code.documents.values() for statement in document.walk()}
-        gone = {node for node in self.left if node not in shown and self.code.statement(node) not in present}
+        hidden = [node for node in self.left if node not in shown and node in self.code.parents]
+        gone = {node for node in hidden if self.code.statement(node) not in present or self._is_dropped(node)}
         places = {self.code.location(node) for node in gone}
         self.left -= gone
         self.remarks = {each for each in self.remarks if each.code != "LEFT" or each.location not in places}
+
+    def _is_dropped(self, node: ast.AST) -> bool:
+        return any(map(self.code.document(node).is_dropped, [node, *self.code.ancestors(node)]))
 
     def leave(self, node: ast.AST, reason: str) -> None:
         """Gives up on a node. The conversion is then partial."""

@@ -10,9 +10,10 @@ from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.record import record
 
 
-def convert(launcher: Launcher, plan: Plan, cwd: Path | None = None) -> Converted:
+def convert(launcher: Launcher, plan: Plan, cwd: Path | None = None, folder: Path | None = None) -> Converted:
+    """`folder` is where the result will be written, if not in its usual place."""
     code = Code(plan.program)
     target.check_plan(plan, code)
     facts = record(launcher, plan, code.api_names(), cwd)
     target.check_training(plan, code, facts)
-    return rewrite(plan, code, facts)
+    return rewrite(plan, code, facts, folder)

@@ -1,37 +1,37 @@
 """Turns a feed into keyword arguments, named after the model's parameters."""
 
 import ast
+from collections.abc import Iterable
 
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.paths import Unreachable
-from tfmigrate_sync.convert.text import Part
-from tfmigrate_sync.record.facts import Entries, Items, Plain, Tensor, Value
+from tfmigrate_sync.record.facts import Entries, Items, Tensor, Value
 
 
 def input_name(conversion: Conversion, key: Value) -> str | None:
-    if isinstance(key, Plain) and isinstance(key.constant, str):  # a tensor's name in the graph
-        tensors = [v for values in conversion.facts.values.values() for v in values if isinstance(v, Tensor)]
-        key = next((tensor for tensor in tensors if f"{tensor.name}:0" == key.constant), key)
+    key = conversion.values.looked_up(key)
     return conversion.model.inputs.get(key.origin) if isinstance(key, Tensor) else None
 
 
-def _name_of(conversion: Conversion, key: ast.expr | None) -> str | None:
-    names = {input_name(conversion, value) for value in conversion.values(key)}
+def _name_of(conversion: Conversion, keys: Iterable[Value]) -> str | None:
+    names = {input_name(conversion, key) for key in keys}
     return names.pop() if len(names) == 1 else None
 
 
-def as_arguments(conversion: Conversion, feed: ast.expr | None) -> tuple[list[str], list[Part]]:
-    """The inputs that a feed may give, and the arguments that pass it."""
-    if feed is None:
-        return [], []
-    if isinstance(feed, ast.Dict) and all(names := [_name_of(conversion, key) for key in feed.keys]):
-        parts = [part for name, value in zip(names, feed.values, strict=True) for part in (", ", f"{name}=", value)]
-        return [name for name in names if name], parts[1:]
+def written_out(conversion: Conversion, fetch: Fetch) -> list[str] | None:
+    """The input for each key, if the call spells out its feed."""
+    names = [name for key in fetch.keys if (name := _name_of(conversion, key))]
+    return names if len(names) == len(fetch.keys) and (names or not fetch.feed) else None
+
+
+def possible_inputs(conversion: Conversion, feed: ast.expr | None) -> list[str]:
+    """Those that a feed which is built elsewhere may give."""
     for value in conversion.values(feed):
         if isinstance(value, Entries) and not all(input_name(conversion, key) for key, _ in value.pairs):
             raise Unreachable("this feeds a tensor that could not be made an input of the model")
     # Other arguments may add other keys.
-    return [name for name, default in conversion.model.parameters.items() if default == "None"], ["**", feed]
+    return [name for name, default in conversion.model.parameters.items() if default == "None"]
 
 
 def name_keys(conversion: Conversion) -> None:
@@ -41,10 +41,13 @@ def name_keys(conversion: Conversion) -> None:
         parent = code.parents.get(node)
         is_key = node in getattr(parent, "keys", ()) or node in (getattr(parent, "key", 0), getattr(parent, "slice", 0))
         if isinstance(node, ast.expr) and is_key and conversion.values.tensors(node):
-            if name := _name_of(conversion, node):
+            if name := _name_of(conversion, conversion.values(node)):
                 conversion.replace(node, f'"{name}"')
             elif node not in conversion.model.traced:
                 conversion.leave(node, "this key stands for different inputs at different times")
+        elif is_key and isinstance(node, ast.Constant) and str(node.value).endswith(":0"):
+            if name := _name_of(conversion, conversion.values(node)):
+                conversion.replace(node, f'"{name}"')
         elif isinstance(parent, ast.Call) and code.dotted(parent.func) == "zip" and node not in conversion.model.traced:
             lists = [value.values for value in conversion.values(node) if isinstance(value, Items)]
             if lists and lists[0] and all(names := [input_name(conversion, item) for item in lists[0]]):

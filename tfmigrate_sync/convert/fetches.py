@@ -1,15 +1,16 @@
 """Finds the places where a script asks for tensors to be computed."""
 
 import ast
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tfmigrate_sync.convert.arguments import arguments
+from tfmigrate_sync.convert.callers import Callers, readings
 from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.plumbing import SESSIONS
-from tfmigrate_sync.convert.values import bind
-from tfmigrate_sync.record.facts import Tensor, Variable
+from tfmigrate_sync.convert.values import bind, leaves
+from tfmigrate_sync.record.facts import Tensor, Value, Variable
 
 # A hook's argument that holds tensors, which the hook has computed along with a step.
 _WATCHED = {
@@ -22,12 +23,23 @@ _WATCHED = {
 
 @dataclass(frozen=True)
 class Fetch:
-    """A `run` is computed on the spot, a `final` one when the loop ends, a `watched` one along with each step."""
+    """A `run` is computed on the spot, a `final` one when the loop ends, a `watched` one along with each step.
+
+    A helper that fetches different things for different callers has one Fetch for each `via`.
+    """
 
     call: ast.Call
     wanted: ast.expr
     feed: ast.expr | None = None
     kind: Literal["run", "final", "watched"] = "run"
+    via: Callers = ()
+    values: frozenset[Value] = frozenset()  # of `wanted`
+    keys: tuple[frozenset[Value], ...] = ()  # of a feed that is written out in the call
+    doubts: frozenset[ast.AST] = frozenset()  # see Reading
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [leaf for leaf in leaves(self.values) if isinstance(leaf, Tensor)]
 
     @property
     def node(self) -> ast.expr:
@@ -36,7 +48,13 @@ class Fetch:
 
 
 def find_fetches(conversion: Conversion) -> list[Fetch]:
-    return [fetch for call in conversion.calls() if (fetch := _fetch_at(conversion, call))]
+    shown, found = set(conversion.shown()), []
+    for fetch in [fetch for call in conversion.calls() if (fetch := _fetch_at(conversion, call))]:
+        keys = fetch.feed.keys if isinstance(fetch.feed, ast.Dict) and all(fetch.feed.keys) else []
+        for reading in readings(conversion, [fetch.wanted, *filter(None, keys)], shown):
+            wanted, *fed = (frozenset(map(conversion.values.looked_up, values)) for values in reading.values)
+            found.append(replace(fetch, via=reading.via, values=wanted, keys=tuple(fed), doubts=reading.doubts))
+    return found
 
 
 def _fetch_at(conversion: Conversion, call: ast.Call) -> Fetch | None:
@@ -48,9 +66,9 @@ def _fetch_at(conversion: Conversion, call: ast.Call) -> Fetch | None:
         feed = None if values.is_variable(receiver(call)) else bind(call, ["feed_dict"]).get("feed_dict")
         return Fetch(call, receiver(call), _unless_none(feed))
     given = arguments(conversion, call) if api else {}
-    if api == "train.global_step":
+    if api == "train.global_step" and "global_step_tensor" in given:
         return Fetch(call, given["global_step_tensor"])
-    if api == "train.FinalOpsHook":
+    if api == "train.FinalOpsHook" and "final_ops" in given:
         return Fetch(call, given["final_ops"], _unless_none(given.get("final_ops_feed_dict")), "final")
     wanted = _unless_none(given.get(_WATCHED.get(api, "")))
     return Fetch(call, wanted, kind="watched") if wanted else None

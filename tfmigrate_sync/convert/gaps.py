@@ -1,4 +1,4 @@
-"""When plumbing goes from a list, a tuple or a dict, keeps everything that reads the rest pointing at the same items."""
+"""When plumbing goes from a list, a tuple or a dict, keeps what reads the rest pointing at the same items."""
 
 import ast
 
@@ -13,11 +13,13 @@ class Gaps:
     def __init__(self, conversion: Conversion) -> None:
         self.conversion, self.values = conversion, conversion.values
         self.closed: dict[Value, set[int]] = {}  # a container -> the positions that went
+        self.displays: dict[ast.AST, Value] = {}
+        self.single: set[Value] = set()  # tuples that are left with one item, which then stands alone
         self.fixed = {value for fetch in conversion.model.fetches for value in self.values(fetch.wanted)}
         for node in conversion.shown():
-            if isinstance(node, ast.Subscript) and _constant_index(node.slice) is None:
-                self.fixed |= self.values(node.value)
-            elif isinstance(node, ast.Starred):
+            if isinstance(node, ast.Starred) or (
+                isinstance(node, ast.Subscript) and _constant_index(node.slice) is None
+            ):
                 self.fixed |= self.values(node.value)
         # A path to an output is already written, with the positions that it found.
         self.fixed |= {value for root in conversion.pinned for value in self.values(root)}
@@ -29,11 +31,18 @@ class Gaps:
         for value in self.values(container):
             if not isinstance(value, Entries):
                 self.closed.setdefault(value, set()).add(items.index(item))
+                self.displays[container] = value
         return True
 
     def close(self) -> None:
-        code = self.conversion.code
-        for node in self.conversion.shown():
+        code, shown = self.conversion.code, self.conversion.shown()
+        held = {value for node in shown if self._is_held_whole(node) for value in self.values(node)}
+        for display, value in self.displays.items():
+            kept_items = [item for at, item in enumerate(vars(display)["elts"]) if at not in self.closed[value]]
+            if isinstance(display, ast.Tuple) and len(kept_items) == 1 and value not in held:
+                self.single.update(self.values(display))
+                self.conversion.replace(display, kept_items[0])
+        for node in shown:
             is_target = isinstance(node, ast.Tuple | ast.List) and isinstance(node.ctx, ast.Store)
             source = node.value if isinstance(node, ast.Subscript) else code.assigned(node) if is_target else None
             for value in [value for value in self.values(source) if value in self.closed][:1]:
@@ -41,9 +50,18 @@ class Gaps:
                 kept = [at for at in range(len(value.values)) if at not in self.closed[value]]
                 if isinstance(node, ast.Subscript):
                     self._reindex(node, kept, len(value.values))
+                elif len(kept) == 1 and value in self.single:
+                    self.conversion.replace(node, vars(node)["elts"][kept[0]])
                 else:
                     for at in self.closed[value]:
                         self.conversion.drop(vars(node)["elts"][at])
+
+    def _is_held_whole(self, node: ast.AST) -> bool:
+        """As opposed to being returned or unpacked at once."""
+        parent = self.conversion.code.parents[node]
+        is_unpacked = isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Tuple | ast.List)
+        is_read = isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store)
+        return is_read and not is_unpacked and not isinstance(parent, ast.Return)
 
     def _reindex(self, node: ast.Subscript, kept: list[int], size: int) -> None:
         index = _constant_index(node.slice)

@@ -12,6 +12,7 @@ PACKAGE = "tf2_support"
 _STOCK = {
     "tf": "import tensorflow as tf",
     "np": "import numpy as np",
+    "os": "import os",
     "sys": "import sys",
     "app": "from absl import app",
     "flags": "from absl import flags",
@@ -62,19 +63,22 @@ def with_imports(text: str) -> str:
     if added and not opening:  # a shebang, a coding line or a licence stays on top
         added[0].head.above, document.body[0].head.above = document.body[0].head.above, [""]
     document.insert(document.body, at, added)
-    for line in standard:
-        _put_with_standard_imports(document, earlier, line)
+    if standard:
+        _put_with_standard_imports(document, earlier, sorted(standard, key=lambda line: line.startswith("from")))
     return MARK.sub(lambda found: names[found[1]], str(document))
 
 
-def _put_with_standard_imports(document: Document, imports: list[ast.Import | ast.ImportFrom], line: str) -> None:
+def _put_with_standard_imports(
+    document: Document, imports: list[ast.Import | ast.ImportFrom], lines: list[str]
+) -> None:
+    added = list(map(new, lines))
     homes = {node: (getattr(node, "module", None) or node.names[0].name).partition(".")[0] for node in imports}
     if standard := [node for node in imports if homes[node] in sys.stdlib_module_names]:
-        document.insert_after(document.statements[standard[-1]], new(line))
+        document.insert_after(document.statements[standard[-1]], *added)
     else:
-        first, added = document.statements[imports[0]], new(line)
-        added.head.above, first.head.above = first.head.above, [""]
-        document.insert_before(first, added)
+        first = document.statements[imports[0]]
+        added[0].head.above, first.head.above = first.head.above, [""]
+        document.insert_before(first, *added)
 
 
 def _single_imports(node: ast.Import | ast.ImportFrom) -> list[str]:

@@ -3,14 +3,19 @@
 import ast
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
 from tfmigrate_sync.convert.code import method_name
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.fetches import Fetch
+from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.text import Part
+from tfmigrate_sync.convert.values import leaves, order
 from tfmigrate_sync.record.facts import Entries, Instance, Items, Plain, Tensor, Value, Variable
 
-_GROWS = ("append", "extend", "insert", "update")
+LOOKUPS = ("get_tensor_by_name", "get_operation_by_name")
 
 
 class Unreachable(Exception):
@@ -22,62 +27,82 @@ class Paths:
         self.conversion, self.code, self.model = conversion, conversion.code, conversion.model
         self.outputs = conversion.fresh("outputs", "results", "model_outputs")
         self._paths: dict[Value, tuple[ast.AST, str]] = {}
-        targets = [
-            n for n in self.code.nodes if isinstance(getattr(n, "ctx", None), ast.Store) or isinstance(n, ast.arg)
-        ]
-        own = [node for node in targets if self.code.scope(node) is self.model.host]
+        code, model, values = self.code, self.model, conversion.values
+        targets = [n for n in code.nodes if isinstance(getattr(n, "ctx", None), ast.Store) or isinstance(n, ast.arg)]
+        targets = [n for n in targets if isinstance(n, ast.Name | ast.Attribute | ast.arg) and self._is_visible(n)]
+        self._stores = Counter(_spelling(node) for node in targets if code.scope(node) is model.host)
         # Only the last binding of a name is there when the model returns.
-        last = {_spelling(node): node for node in own if node in self.model.bindings}
-        stable = [node for node in own if _spelling(node) not in last and self._is_set_before(node)]
-        found = [(rest.count(".") + rest.count("["), value, node, rest)
-                 for node in [*last.values(), *stable]
-                 for held in conversion.values(node) or conversion.values(self.code.assigned(node))
-                 for value, rest in _contents(held, "")]  # fmt: skip
-        for _, value, node, rest in sorted(found, key=lambda each: (each[0], each[3])):
-            if node in self.model.bindings or isinstance(value, Variable):
+        last = {_spelling(node): node for node in targets if node in model.bindings}
+        stable = [node for node in targets if _spelling(node) not in last and self._is_set_before(node)]
+        found = [
+            (rest.count(".") + rest.count("["), rest, value, node)
+            for node in [*last.values(), *stable]
+            for held in values(node) or values(code.assigned(node))
+            for value, rest in _contents(held, "")
+        ]
+        for _, rest, value, node in sorted(found, key=lambda each: each[:2]):
+            # Each pass through the model leaves its tensors in the objects and globals that it sets.
+            if node in model.bindings or isinstance(value, Variable) or "." in rest or node in model.traced:
                 self._paths.setdefault(value, (node, rest))
+
+    def _is_visible(self, target: ast.AST) -> bool:
+        """Whether the host sees this binding: its own, or a global of its module."""
+        code, host = self.code, self.model.host
+        scope = code.scope(target)
+        if scope is host or code.module(target) is not code.module(host):
+            return scope is host
+        declared = [name for node in scope.body if isinstance(node, ast.Global) for name in node.names]
+        return isinstance(target, ast.Name) and (scope is code.document(host).tree or target.id in declared)
 
     def _is_set_before(self, definition: ast.AST) -> bool:
         """Whether a step, whenever it is traced, finds the value that this binding gave."""
         code, host = self.code, self.model.host
         if code.scope(definition) is not host or getattr(definition, "lineno", 0) <= self.model.last_line:
             return True
-        stores = [node for node in ast.walk(host) if isinstance(getattr(node, "ctx", None), ast.Store)]
-        is_only = [_spelling(node) for node in stores].count(_spelling(definition)) == 1
-        is_repeated = any(isinstance(each, ast.For | ast.While) for each in code.ancestors(definition))
-        values = self.conversion.values
-        return is_only and not is_repeated and not values.is_live(definition)
+        is_only = self._stores[_spelling(definition)] == 1
+        return is_only and not code.is_in_loop(definition) and not self.conversion.values.is_live(definition)
 
-    def of(self, wanted: ast.expr) -> list[Part]:
+    def check(self, fetch: Fetch) -> None:
+        wanted, model = fetch.wanted, self.model
+        can_move = not fetch.via and self._can_move(wanted)
+        for doubt in fetch.doubts - model.traced:
+            # A choice that moves into the step is made there, but it cannot choose which updates run.
+            goes_along = can_move and self.code.is_inside(doubt, wanted) and not self._has_effects(doubt)
+            if not goes_along and not (isinstance(doubt, ast.Name) and self._is_settled(doubt)):
+                raise Unreachable("what this fetches is chosen while training, so a step cannot know it")
+
+    def of(self, fetch: Fetch) -> list[Part]:
         """The author's own expression if it means the same beside the model, else one built from its value."""
-        if self._can_move(wanted):
+        self.check(fetch)
+        wanted, model = fetch.wanted, self.model
+        if not fetch.via and self._can_move(wanted):
             for node in ast.walk(wanted):
                 if isinstance(node, ast.Name) and self._is_output(node) and not self.conversion.plumbing(node):
-                    self.model.outputs[node.id] = None
-                    self.conversion.replace(node, f"{self.outputs}.", node)
+                    model.outputs[node.id] = None
+                    if not self.conversion.is_replaced(node):
+                        self.conversion.replace(node, f"{self.outputs}.", node)
             return [wanted]
-        source = self.code.resolved(wanted)
-        if source is not wanted and isinstance(source, ast.List | ast.Tuple | ast.Dict) and not self._grows(wanted):
-            wanted = source
-        elif isinstance(wanted, ast.Name) and (self._grows(wanted) or len(self.code.definitions(wanted)) > 1):
-            raise Unreachable(f"`{wanted.id}` is put together while training, so a step cannot know what it holds")
-        texts = {self._text(value) for value in self.conversion.values(wanted)}
+        texts = set(map(self.text, sorted(fetch.values, key=order)))
         if len(texts) != 1:
             raise Unreachable("this one call fetches different things at different times")
         return [texts.pop()]
 
-    def _grows(self, name: ast.expr) -> bool:
-        uses = [use for definition in self.code.definitions(name) for use in self.code.uses(definition)]
-        parents = [self.code.parents[use] for use in uses]
-        return any(
-            isinstance(getattr(parent, "ctx", None), ast.Store) or method_name(self.code.parents[parent]) in _GROWS
-            for parent in parents
-        )
+    def _has_effects(self, node: ast.AST) -> bool:
+        return any(tensor.effects for inner in ast.walk(node) for tensor in self.conversion.values.tensors(inner))
+
+    def _is_settled(self, target: ast.Name) -> bool:
+        """One of a name's several bindings, made before training."""
+        is_early = self.code.scope(target) is self.model.host and target.lineno <= self.model.last_line
+        return is_early and not self.code.is_in_loop(target)
 
     def _is_output(self, name: ast.Name) -> bool:
         return any(definition in self.model.bindings for definition in self.code.definitions(name))
 
     def _can_move(self, wanted: ast.expr) -> bool:
+        values = self.conversion.values
+        seen = [leaf for node in ast.walk(wanted) if self._is_leaf(node, wanted) for leaf in leaves(values(node))]
+        if any(values.looked_up(leaf) != leaf for leaf in seen) or any(map(self._looks_up, ast.walk(wanted))):
+            return False
         for name in [node for node in ast.walk(wanted) if isinstance(node, ast.Name)]:
             if self.code.module(name) is not self.code.module(self.model.host):
                 return False
@@ -88,27 +113,50 @@ class Paths:
                     return False
         return True
 
-    def _text(self, value: Value) -> str:
+    def _is_leaf(self, node: ast.AST, wanted: ast.expr) -> bool:
+        parent = self.code.parents[node]
+        return node is wanted or node in getattr(parent, "elts", ()) or node in getattr(parent, "values", ())
+
+    def _looks_up(self, node: ast.AST) -> bool:
+        return method_name(self.code.resolved(node) if isinstance(node, ast.expr) else node) in LOOKUPS
+
+    def text(self, value: Value) -> str:
         if isinstance(value, Tensor) and self.conversion.plumbing.is_gone(value):
             return "None"
         if value in self._paths and not self._has_gaps(value):
             root, rest = self._paths[value]
             self.conversion.pinned.add(root)
-            self.conversion.pinned_attributes.update(re.findall(r"\.(\w+)", rest))
+            self.model.path_names.update(re.findall(r"\w+", _spelling(root) + rest))
             if root in self.model.bindings and isinstance(root, ast.Name):
                 self.model.outputs[root.id] = None
                 return f"{self.outputs}.{root.id}{rest}"
             return _spelling(root) + rest
         if isinstance(value, Items):
-            return f"[{', '.join(map(self._text, value.values))}]"
+            return f"[{', '.join(map(self.text, value.values))}]"
         if isinstance(value, Entries) and all(isinstance(key, Plain) for key, _ in value.pairs):
-            return (
-                "{"
-                + ", ".join(f"{json.dumps(vars(key)['constant'])}: {self._text(item)}" for key, item in value.pairs)
-                + "}"
-            )
-        name = getattr(value, "name", "")
-        raise Unreachable(f"no name that the model's code leaves behind leads to the fetched tensor {name}".rstrip())
+            pairs = [f"{json.dumps(vars(key)['constant'])}: {self.text(item)}" for key, item in value.pairs]
+            return f"{{{', '.join(pairs)}}}"
+        return self.exposed(value)
+
+    @cached_property
+    def _makers(self) -> dict[Value, ast.expr]:
+        """For a tensor, the first expression of the model that gave it and nothing else."""
+        makers: dict[Value, ast.expr] = {}
+        for node in self.code.nodes:
+            if isinstance(node, ast.Call | ast.BinOp | ast.Subscript) and node in self.model.traced:
+                for value in (held := self.conversion.values(node)) if method_name(node) not in LOOKUPS else ():
+                    if len(held) == 1 and isinstance(value, Tensor | Variable):
+                        makers.setdefault(value, node)
+        return makers
+
+    def exposed(self, value: Value) -> str:
+        """Has the model keep a tensor under a name, and finds it by that."""
+        label = getattr(value, "name", "").removesuffix(":0")
+        if not (node := self._makers.get(value)):
+            raise Unreachable(f"no name that the model's code leaves behind leads to the tensor {label}".rstrip())
+        name = self.model.exposed.setdefault(node, json.dumps(label or f"line {node.lineno}:{node.col_offset}"))
+        self.code.document(node).wrap(node, f"{needs('exposed.keep')}({name}, ", ")")
+        return f"{needs('exposed.find')}({name})"
 
     def _has_gaps(self, value: Value) -> bool:
         return isinstance(value, Items | Entries) and self.conversion.plumbing.is_gone(value)
@@ -122,7 +170,7 @@ def _contents(value: Value, path: str) -> Iterator[tuple[Value, str]]:
     yield value, path
     if isinstance(value, Items):
         for at, item in enumerate(value.values):
-            yield from _contents(item, f"{path}[{at}]")
+            yield from _contents(item, f"{path}.{value.fields[at]}" if value.fields else f"{path}[{at}]")
     elif isinstance(value, Entries):
         for key, item in value.pairs:
             if isinstance(key, Plain) and key.constant is not None:

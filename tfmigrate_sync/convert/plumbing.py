@@ -50,7 +50,8 @@ class Plumbing:
         queues = [call for call in calls if code.api(call).endswith("Queue")]
         are_signals = all(any(each.arg == "shared_name" for each in call.keywords) for call in queues)
         self._classes = (*_CLASSES, *(["QueueBase"] if queues and are_signals else []))
-        made = [value for node in code.nodes if self._is_source(node) for value in values(node)]
+        self.sources = [node for node in code.nodes if self._is_source(node)]
+        made = [value for node in self.sources for value in values(node)]
         made += [item for value in made if isinstance(value, Items) for item in value.values]
         self._made = {value for value in made if isinstance(value, Tensor)}
         self._hooks = {value for value in made if is_of(value, "SessionRunHook", "_ReplicaDeviceChooser")}
@@ -93,8 +94,8 @@ class Plumbing:
             case Plain(constant=str(text)):
                 known = {address for hosts in self.hosts for address in hosts}
                 return bool(_DEVICE.fullmatch(text)) or set(_addresses(value)) <= known or text.startswith("grpc://")
-            case Items(values=items):
-                return bool(items) and all(map(self.is_gone, items))
+            case Items(values=items):  # a list of hooks stays, since other arguments may add to it
+                return bool(items) and all(map(self.is_gone, items)) and not is_of(items[0], "SessionRunHook")
             case Entries(pairs=pairs):
                 return bool(pairs) and all(self.is_gone(item) for _, item in pairs)
         return is_of(value, *self._classes) or value in self._hooks

@@ -2,13 +2,15 @@
 
 import ast
 import builtins
-import os
 import re
+import symtable
 import sys
+import traceback
 from dataclasses import dataclass
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
+from tfmigrate_sync.convert import leftovers, lint
 from tfmigrate_sync.convert.bundle import bundle, drop_unused_imports
 from tfmigrate_sync.convert.code import Code
 from tfmigrate_sync.convert.conversion import Conversion, Remark
@@ -16,10 +18,9 @@ from tfmigrate_sync.convert.document import Document
 from tfmigrate_sync.convert.imports import support_used, with_imports
 from tfmigrate_sync.convert.native import is_native
 from tfmigrate_sync.convert.rules import all_rules
-from tfmigrate_sync.convert.unbound import unbound_names
+from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.facts import Facts
-from tfmigrate_sync.source.program import Module
 
 _PACKAGES = {"absl": "absl-py", "numpy": "numpy", "tensorflow": "tensorflow"}
 _CODING = re.compile(r"\A((?:#.*\n)?#.*?coding[:=][ \t]*)[-\w.]+")
@@ -37,52 +38,62 @@ class Converted:
         return all(remark.code != "LEFT" for remark in self.remarks)
 
 
-def rewrite(plan: Plan, code: Code, facts: Facts) -> Converted:
-    conversion = Conversion(plan, code, facts)
+def rewrite(plan: Plan, code: Code, facts: Facts, folder: Path | None = None) -> Converted:
+    try:
+        return _rewrite(Conversion(plan, code, facts, folder))
+    except Refusal:
+        raise
+    except Exception as error:  # a rule met code of a shape that it does not know
+        problem = f"`convert` cannot handle this code ({type(error).__name__}); `tfmigrate run` runs it as it is"
+        raise Refusal(problem, _place_of(error, code) or Location(plan.program.script)) from error
+
+
+def _place_of(error: Exception, code: Code) -> Location | None:
+    """The part of the script that the innermost frame was working on."""
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        for value in frame.f_locals.values():
+            if isinstance(value, ast.expr | ast.stmt) and value in code.parents:
+                return code.location(value)
+    return None
+
+
+def _rewrite(conversion: Conversion) -> Converted:
+    plan, code, root = conversion.plan, conversion.code, conversion.root
     for rule in all_rules():
         rule.apply(conversion)
     conversion.forget_what_is_gone()
-    _retire_names(conversion)
+    leftovers.leave_session_calls(conversion)
+    leftovers.leave_unswitched_updates(conversion)
     _mark_what_is_left(conversion)
-    root = Path(os.path.commonpath([module.path.parent for module in code.documents]))
+    successors = {} if conversion.left else _retired_names(conversion)
     marked = {module: str(document) for module, document in code.documents.items()}
     imported = frozenset(_names_taken_from_modules(code))
     files = {module.path.relative_to(root): _finished(text, imported) for module, text in marked.items()}
-    if not conversion.left:
-        for module in marked:
-            _check_names(conversion, module, files[module.path.relative_to(root)])
-    files |= bundle(support_used("".join(marked.values())))
+    for module in [] if conversion.left else marked:
+        leftovers.leave_unbound_names(conversion, module, files[module.path.relative_to(root)])
+    files = {path: lint.renamed(text, successors) for path, text in files.items()}
+    for path, text in files.items():
+        symtable.symtable(text, str(path), "exec")  # raises what parsing alone does not
+    beside_script = plan.program.script.parent.relative_to(root)  # the one folder that Python is sure to search
+    files |= {beside_script / path: text for path, text in bundle(support_used("".join(marked.values()))).items()}
     files[Path("requirements.txt")] = _requirements(
         files, {part.removesuffix(".py") for p in files for part in p.parts}
     )
     return Converted(files, root, plan.program.script.relative_to(root), sorted(conversion.remarks))
 
 
-def _check_names(conversion: Conversion, module: Module, text: str) -> None:
-    """A name that has lost its binding may be on a line that verifying never reaches."""
-    for name in unbound_names(text).keys() - unbound_names(module.text).keys():
-        uses = [node for node in conversion.shown() if isinstance(node, ast.Name) and node.id == name]
-        place = next(
-            (use for use in uses if conversion.code.module(use) is module), conversion.code.documents[module].tree
-        )
-        conversion.leave(place, f"`{name}` is gone from native code, but this line uses it")
-
-
-def _retire_names(conversion: Conversion) -> None:
-    """What is still called `feed_dict` or `sess` is now an ordinary value."""
-    successors: dict[str, str] = {}
+def _retired_names(conversion: Conversion) -> dict[str, str]:
+    """What the script still calls `feed_dict` or `sess` is now an ordinary value, and gets another name."""
+    successors = {}
     for node in conversion.shown():
-        name = getattr(node, "id", None) or getattr(node, "arg", None) or getattr(node, "attr", None)
-        if not name or is_native(name) or conversion.left:
-            continue
-        if name not in successors:
-            wish = "feed" if name == "feed_dict" else name.replace("placeholder", "input").replace("sess", "loop")
-            successors[name] = conversion.fresh(wish if wish != name else f"{name}_")
-        if isinstance(node, ast.keyword):
-            conversion.replace(node, f"{successors[name]}=", node.value)
-        else:
-            base = [node.value, "."] if isinstance(node, ast.Attribute) else []
-            conversion.replace(node, *base, successors[name])
+        is_binding = isinstance(node, ast.arg | ast.FunctionDef | ast.ClassDef)
+        if is_binding or isinstance(getattr(node, "ctx", None), ast.Store):
+            name = next((vars(node)[field] for field in ("id", "arg", "attr", "name") if field in vars(node)), "")
+            if not is_native(name) and name not in successors:
+                wish = name.replace("feed_dict", "feed").replace("placeholder", "input").replace("sess", "loop")
+                wish = wish.replace("Session", "Loop")
+                successors[name] = conversion.fresh(wish if wish != name else f"{name}_")
+    return successors
 
 
 def _mark_what_is_left(conversion: Conversion) -> None:
@@ -109,6 +120,8 @@ def _finished(marked: str, imported: frozenset[str]) -> str:
         return ""
     document = Document(with_imports(marked))
     drop_unused_imports(document, imported)
+    lint.drop_repeated_imports(document)
+    lint.excuse_what_the_author_wrote(document)
     return _CODING.sub(r"\1utf-8", str(document))
 
 

@@ -14,6 +14,52 @@ def input_read_by(conversion: Conversion, node: ast.AST) -> Input | None:
     return next((each for each in inputs if each.channel in channels and each.name == name), None)
 
 
+def is_index_in_config(conversion: Conversion, node: ast.AST) -> bool:
+    """Whether this is the task's index, as the script reads it from TF_CONFIG."""
+    keys = []
+    while isinstance(node, ast.Subscript) or (isinstance(node, ast.Call) and node.args):
+        if isinstance(node, ast.Subscript):
+            key, node = literal(node.slice), node.value
+        elif method_name(node) == "get":
+            key, node = literal(node.args[0]), receiver(node)
+        elif keys and conversion.code.dotted(node.func) == "json.loads":
+            texts = ast.walk(conversion.code.resolved(node.args[0]))
+            return keys == ["index", "task"] and "TF_CONFIG" in map(literal, texts)
+        else:
+            return False
+        keys.append(key)
+        node = conversion.code.resolved(node) if len(keys) <= 2 else ast.Pass()
+    return False
+
+
+def depends_on_task(conversion: Conversion, node: ast.AST) -> bool:
+    """Whether a node is under an `if` that asks which worker this is."""
+    code = conversion.code
+    tests = [outer.test for outer in code.ancestors(node) if isinstance(outer, ast.If | ast.IfExp)]
+    pending = [each for test in tests for each in ast.walk(test)]
+    seen: set[ast.AST] = set()
+    while pending:
+        each = pending.pop()
+        read = input_read_by(conversion, each)
+        is_index = (read and read.meaning not in ("job", "hosts", "count")) or is_index_in_config(conversion, each)
+        if is_index or "chief" in getattr(each, "attr", ""):
+            return True
+        for definition in set(code.definitions(each)) - seen:
+            seen.add(definition)
+            given = conversion.values.given_for(definition) if isinstance(definition, ast.arg) else []
+            sources = [source for source in [code.assigned(definition), *given] if source]
+            pending += [
+                inner for source in sources if not conversion.values.tensors(source) for inner in _plain(source)
+            ]
+    return False
+
+
+def _plain(source: ast.expr) -> list[ast.AST]:
+    """What a call returns, a loss for instance, may differ between workers, but does not tell them apart."""
+    is_opaque = isinstance(source, ast.Call) and getattr(source.func, "id", "") not in ("int", "bool")
+    return [] if is_opaque else list(ast.walk(source))
+
+
 def _source(conversion: Conversion, node: ast.AST) -> tuple[tuple[str, ...], str]:
     dotted = conversion.code.dotted
     match node:

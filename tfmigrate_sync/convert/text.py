@@ -5,7 +5,7 @@ import io
 import re
 import tokenize
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -27,6 +27,11 @@ class Stretch:
 Part = str | ast.AST | Stretch
 
 
+def joined(items: Iterable[Part | list[Part]], separator: str = ", ") -> list[Part]:
+    """The parts of the items, with a separator between each two."""
+    return [part for item in items for part in [separator, *(item if isinstance(item, list) else [item])]][1:]
+
+
 class Text:
     def __init__(self, source: str) -> None:
         self.tree = ast.parse(source)
@@ -37,6 +42,9 @@ class Text:
         self._replacements: dict[ast.AST, list[tuple[Part, ...]]] = defaultdict(list)
         self._dropped: set[ast.AST] = set()
         self._added: dict[ast.AST, list[tuple[Part, ...]]] = defaultdict(list)
+        self._keywords: dict[ast.AST, str] = {}
+        self._vacated: dict[ast.AST, str] = {}
+        self._wrappers: dict[ast.AST, tuple[str, str]] = {}
         self._edited: set[ast.AST] = set()
 
     def _mask(self, source: str) -> tuple[str, str]:
@@ -60,6 +68,21 @@ class Text:
     def replace(self, node: ast.AST, *parts: Part) -> None:
         """Among the parts, `node` itself stands for its text before this edit."""
         self._replacements[node].append(parts)
+        self._touch(node)
+
+    def name_argument(self, argument: ast.AST, keyword: str) -> None:
+        """Passes a positional argument by keyword, whatever else becomes of it."""
+        self._keywords[argument] = f"{keyword}="
+        self._touch(argument)
+
+    def vacate(self, node: ast.AST, filler: str) -> None:
+        """Fills the place that a node had. Wherever else it is now a part, it keeps its text."""
+        self._vacated[node] = filler
+        self._touch(node)
+
+    def wrap(self, node: ast.AST, before: str, after: str) -> None:
+        """Puts text around a node's value, also when it is rewritten later."""
+        self._wrappers[node] = before, after
         self._touch(node)
 
     def drop(self, item: ast.AST) -> None:
@@ -92,9 +115,14 @@ class Text:
         if isinstance(part, Stretch):
             return self._own_text(part.node, part.start, part.end)
         if earlier := self._replacements.get(part, [])[:version]:
-            return "".join(self._render(each, len(earlier) - 1 if each is part else None) for each in earlier[-1])
-        text = self._own_text(part, *self.bounds(part))
-        return self._realigned(part, text) if isinstance(part, ast.Call) and part.func in self._edited else text
+            text = "".join(self._render(each, len(earlier) - 1 if each is part else None) for each in earlier[-1])
+            if part in earlier[-1]:
+                return text
+        else:
+            text = self._own_text(part, *self.bounds(part))
+            text = self._realigned(part, text) if isinstance(part, ast.Call) and part.func in self._edited else text
+        before, after = self._wrappers.get(part, ("", ""))
+        return before + text + after
 
     def _realigned(self, call: ast.Call, text: str) -> str:
         """Arguments that lined up with the opening bracket follow it when the function's name changes."""
@@ -110,7 +138,7 @@ class Text:
         if node not in self._added and self._dropped.isdisjoint(children):
             return self._splice(children, start, end)
         if isinstance(node, ast.Tuple):
-            kept = [self._render(item) for item in node.elts if item not in self._dropped]
+            kept = [self._in_place(item) for item in node.elts if item not in self._dropped]
             text = ", ".join(kept) + "," * (len(kept) == 1)
             is_bare = kept and self.bounds(node.elts[0])[0] == start
             return text if is_bare else f"({text})"
@@ -155,12 +183,15 @@ class Text:
         items[0] = (leads[0] if leads else "", items[0][1])
         return ",".join(lead + text for lead, text in items) + tail
 
+    def _in_place(self, child: ast.AST) -> str:
+        return self._keywords.get(child, "") + (self._vacated.get(child) or self._render(child))
+
     def _splice(self, children: list[ast.AST], start: int, end: int) -> str:
         pieces = []
         for child in sorted((child for child in children if child in self._edited), key=self.bounds):
             child_start, child_end = self.bounds(child)
             if start <= child_start < end:
-                pieces += [self.source[start:child_start], self._render(child)]
+                pieces += [self.source[start:child_start], self._in_place(child)]
                 start = child_end
         return "".join([*pieces, self.source[start:end]])
 
@@ -179,7 +210,7 @@ class Text:
         yield node
         for child in _placed_children(node):
             is_inside = not isinstance(part, Stretch) or part.start <= self.bounds(child)[0] < part.end
-            if is_inside and child not in self._dropped:
+            if is_inside and child not in self._dropped and child not in self._vacated:
                 yield from self._visible(child)
         for parts in self._added.get(node, []):
             yield from self.visible(*parts)

@@ -3,6 +3,8 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
 
 from tfmigrate_sync.convert.code import Code, literal, method_name, receiver
 from tfmigrate_sync.record.facts import Entries, Facts, Function, Instance, Items, Plain, Tensor, Value, Variable
@@ -69,6 +71,23 @@ class Values:
     def tensors(self, node: ast.AST | None) -> list[Tensor]:
         return [leaf for leaf in leaves(self(node)) if isinstance(leaf, Tensor)]
 
+    @cached_property
+    def _by_graph_name(self) -> dict[str, Value]:
+        seen = {leaf for values in self.facts.values.values() for leaf in values if isinstance(leaf, Tensor | Variable)}
+        named = sorted(seen, key=lambda each: (isinstance(each, Variable), each.origin))
+        return {each.name + ":0" * bool(getattr(each, "dtype", "")): each for each in named if each.name}
+
+    def looked_up(self, value: Value) -> Value:
+        """With tensors in place of their names in the graph, as a session takes them."""
+        match value:
+            case Plain(constant=str(name)):
+                return self._by_graph_name.get(name) or self._by_graph_name.get(f"{name}:0", value)
+            case Items(values=items, fields=fields):
+                return Items(tuple(map(self.looked_up, items)), fields)
+            case Entries(pairs=pairs):
+                return Entries(tuple((key, self.looked_up(item)) for key, item in pairs))
+        return value
+
     def is_live(self, node: ast.AST) -> bool:
         return any(tensor.is_live for tensor in self.tensors(node))
 
@@ -83,30 +102,75 @@ class Values:
         places = {(value.path, value.line) for value in self.recorded(node) if isinstance(value, Function)}
         return [self._functions[place] for place in sorted(places) if place in self._functions]
 
+    def _methods(self, owner: Value, name: str) -> list[ast.FunctionDef]:
+        """The one of this name that an object of the user's has, if any."""
+        methods = {getattr(self.code.parents[method], "name", ""): method for method in self._by_name[name]}
+        return [methods[kind] for kind in owner.classes if kind in methods][:1] if isinstance(owner, Instance) else []
+
+    def stored_as(self, owner: Value, name: str) -> str:
+        """The attribute that a property merely returns; else the name itself."""
+        match self._methods(owner, name):
+            case [
+                ast.FunctionDef(
+                    decorator_list=[_], body=[*_, ast.Return(value=ast.Attribute(value=ast.Name()) as kept)]
+                )
+            ]:
+                return kept.attr
+        return name
+
+    @cached_property
+    def _entered(self) -> dict[ast.AST | None, list[ast.FunctionDef]]:
+        made = [value for values in self.facts.values.values() for value in values]
+        stacks = {value.origin for value in made if isinstance(value, Tensor | Variable)}
+        found: dict[ast.AST | None, list[ast.FunctionDef]] = defaultdict(list)
+        for outer, inner in sorted({pair for stack in stacks for pair in pairwise(stack)}):
+            function = self.code.scope(node) if (node := self.code.at(inner)) else None
+            if isinstance(function, ast.FunctionDef):
+                found[self.code.at(outer)].append(function)
+        return found
+
+    def entered(self, node: ast.AST) -> list[ast.FunctionDef]:
+        """A call's callees. Of an attribute, the properties that were seen to build part of the graph."""
+        return self._entered.get(node, []) if isinstance(node, ast.Attribute) else self.callees(node)
+
     def _find_callees(self, call: ast.Call) -> list[ast.FunctionDef]:
-        if self.recorded(call.func):
-            return self.functions(call.func)
+        if held := self.recorded(call.func):
+            return self.functions(call.func) or [
+                f for owner in sorted(held, key=order) for f in self._methods(owner, "__call__")
+            ]
         local = [each for each in self.code.definitions(call.func) if isinstance(each, ast.FunctionDef)]
         home = (self.code.dotted(call.func) or "").partition(".")[0]
         is_foreign = home and not any(module.name.partition(".")[0] == home for module in self.code.documents)
         return local or ([] if is_foreign else self._by_name.get(method_name(call) or getattr(call.func, "id", ""), []))
 
+    def is_bound(self, call: ast.Call, function: ast.FunctionDef) -> bool:
+        """Whether this call fills in the function's first parameter by itself."""
+        seen = [value.is_bound for value in self.recorded(call.func) if isinstance(value, Function)]
+        is_static = any(getattr(each, "id", "") == "staticmethod" for each in function.decorator_list)
+        return any(seen) if seen else isinstance(self.code.parents[function], ast.ClassDef) and not is_static
+
     def arguments(self, call: ast.Call, function: ast.FunctionDef) -> dict[ast.arg, ast.expr]:
         """What a call of one of the user's functions passes for each parameter."""
-        seen = [value.is_bound for value in self.recorded(call.func) if isinstance(value, Function)]
-        is_bound = any(seen) if seen else isinstance(self.code.parents[function], ast.ClassDef)
-        positional = [*function.args.posonlyargs, *function.args.args][is_bound:]
+        positional = [*function.args.posonlyargs, *function.args.args][self.is_bound(call, function) :]
         parameters = {each.arg: each for each in [*positional, *function.args.kwonlyargs]}
         given = bind(call, [each.arg for each in positional])
         return {parameters[name]: value for name, value in given.items() if name in parameters}
+
+    def given_for(self, parameter: ast.arg) -> list[ast.expr]:
+        """What the calls of its function pass for a parameter."""
+        function = self.code.scope(parameter)
+        if not isinstance(function, ast.FunctionDef):
+            return []
+        return [given for call in self.callers(function) if (given := self.arguments(call, function).get(parameter))]
 
     def _infer(self, node: ast.AST) -> Iterable[Value]:
         code = self.code
         match node:
             case ast.Constant(value=value):
                 return [Plain((type(value).__name__,), value if isinstance(value, str | int) else None)]
-            case ast.Name(ctx=ast.Load()):
-                return [value for definition in code.definitions(node) for value in self(definition)]
+            case ast.Name(ctx=ast.Load(), id=name):
+                bound = [value for definition in code.definitions(node) for value in self(definition)]
+                return bound or self._of_global(name, node)
             case ast.Name() | ast.arg():
                 return self._bound_to(node)
             case ast.List(elts=items) | ast.Tuple(elts=items):
@@ -114,12 +178,13 @@ class Values:
             case ast.Dict(keys=keys, values=items):
                 return [Entries(tuple((self._any(k), self._any(v)) for k, v in zip(keys, items, strict=True)))]
             case ast.Attribute(value=base, attr=name):
-                owners = [value for value in self(base) if isinstance(value, Instance)]
-                return [value for owner in owners for key, value in owner.attributes if key == name]
+                return [member for value in self(base) for member in member_of(value, self.stored_as(value, name))]
             case ast.Subscript(value=base, slice=index) if not self._has_tensor(base):
-                return [item for value in self(base) for item in _item(value, literal(index))]
+                return [item for value in self(base) for item in item_of(value, literal(index))]
             case ast.Call():
                 return self._result_of(node)
+            case ast.IfExp(body=body, orelse=orelse):
+                return self(body) | self(orelse)
             case ast.BinOp() | ast.UnaryOp() | ast.Subscript():
                 operands = list(ast.iter_child_nodes(node))
                 if any(map(self._has_tensor, operands)):
@@ -127,8 +192,22 @@ class Values:
                 return [_FLOAT] if any(self.is_a(each, "float") for each in operands) else []
         return []
 
+    @cached_property
+    def _declared_global(self) -> dict[str, list[ast.Name]]:
+        declared = {name for node in self.code.nodes if isinstance(node, ast.Global) for name in node.names}
+        found = defaultdict(list)
+        for node in self.code.nodes:
+            if isinstance(node, ast.Name) and node.id in declared:
+                found[node.id].append(node)
+        return found
+
+    def _of_global(self, name: str, use: ast.AST) -> list[Value]:
+        """Def-use chains lose track of a name that one function sets for another."""
+        same = [each for each in self._declared_global.get(name, []) if self.code.module(each) is self.code.module(use)]
+        return [value for each in same for value in self.recorded(each) or self(self.code.assigned(each))]
+
     def _any(self, node: ast.AST | None) -> Value:
-        return min(self(node), key=_order, default=Plain(()))
+        return min(self(node), key=order, default=Plain(()))
 
     def _has_tensor(self, node: ast.AST) -> bool:
         return any(isinstance(value, Tensor | Variable) for value in self(node))
@@ -139,12 +218,10 @@ class Values:
         if seen := [value for use in own_uses for value in self.recorded(use)]:
             return seen
         if isinstance(target, ast.arg):
-            function = code.scope(target)
-            calls = self.callers(function) if isinstance(function, ast.FunctionDef) else []
-            return [v for call in calls for v in self(self.arguments(call, function).get(target))]  # type: ignore[arg-type]
+            return [value for argument in self.given_for(target) for value in self(argument)]
         match parent := code.parents[target]:
             case ast.Tuple(elts=targets) if not code.assigned(target):
-                return [item for value in self(code.assigned(parent)) for item in _item(value, targets.index(target))]
+                return [item for value in self(code.assigned(parent)) for item in item_of(value, targets.index(target))]
             case ast.For(iter=source):
                 return [item for value in self(source) if isinstance(value, Items) for item in value.values]
         return self(code.assigned(target))
@@ -210,17 +287,25 @@ def bind(call: ast.Call, positional: Sequence[str]) -> dict[str, ast.expr]:
     return dict(zip(positional, call.args[:known], strict=False)) | named
 
 
-def _item(value: Value, index: object) -> list[Value]:
+def member_of(value: Value, name: str) -> list[Value]:
+    if isinstance(value, Items):
+        return [item for field, item in zip(value.fields, value.values, strict=False) if field == name]
+    return [item for key, item in value.attributes if key == name] if isinstance(value, Instance) else []
+
+
+def item_of(value: Value, index: object) -> list[Value]:
     if isinstance(value, Items) and isinstance(index, int) and -len(value.values) <= index < len(value.values):
         return [value.values[index]]
     pairs = value.pairs if isinstance(value, Entries) else ()
     return [item for key, item in pairs if isinstance(key, Plain) and key.constant == index]
 
 
-def _order(value: Value) -> tuple[str, object]:
+def order(value: Value) -> tuple[str, object]:
     """Sets of values have no order of their own, and converting twice must give the same bytes."""
-    return type(value).__name__, getattr(value, "origin", ())
+    inner = value.values if isinstance(value, Items) else ()
+    labels = (getattr(value, field, ()) for field in ("origin", "name", "classes", "constant"))
+    return type(value).__name__, repr([*labels, *map(order, inner)])
 
 
 def _first_line(function: ast.FunctionDef) -> int:
-    return min(each.lineno for each in [function, *function.decorator_list])
+    return min([function.lineno, *(each.lineno for each in function.decorator_list)])

@@ -38,7 +38,7 @@ class Describer:
         if issubclass(kind, tf.Tensor | tf.IndexedSlices | tf.SparseTensor) and "EagerTensor" not in plain.classes:
             return self.graphs.describe(thing.op, thing.op.name, thing.dtype.base_dtype.name)
         if issubclass(kind, list | tuple) and len(thing) <= MAX_ITEMS:
-            return Items(tuple(self(item, depth) for item in thing))
+            return Items(tuple(self(item, depth) for item in thing), tuple(getattr(kind, "_fields", ())))
         if issubclass(kind, dict) and len(thing) <= MAX_ITEMS:
             return Entries(tuple((self(key, depth), self(value, depth)) for key, value in thing.items()))
         if function := self._function(thing):

@@ -42,6 +42,7 @@ class Items:
     """A list or a tuple."""
 
     values: tuple["Value", ...]
+    fields: tuple[str, ...] = ()  # of a named tuple
 
 
 @dataclass(frozen=True)

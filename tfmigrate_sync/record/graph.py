@@ -11,7 +11,7 @@ _INPUTS = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
 _VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _EFFECTS = re.compile(
     r"(Resource)?(Sparse)?Apply\w+|Assign\w*|(Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)|CountUpTo"
-    r"|\w*MapStage|QueueEnqueue\w*|IteratorGetNext\w*|MakeIterator"
+    r"|\w*MapStage|QueueEnqueue\w*|QueueDequeue(Many|UpTo)\w*|IteratorGetNext\w*|MakeIterator"
 )
 _VARYING = re.compile(r"Random\w+|TruncatedNormal|Multinomial|\w*PyFunc|\w+Summary|QueueDequeue\w*")
 

@@ -5,7 +5,7 @@ import ast
 from tfmigrate_sync.convert.code import literal
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.text import Part
+from tfmigrate_sync.convert.text import Part, joined
 
 STAGE = Stage.BLOCKS
 
@@ -17,7 +17,7 @@ def apply(conversion: Conversion) -> None:
             if not kept:
                 conversion.code.document(node).unwrap(conversion.code.statement(node))
             elif len(kept) < len(node.items):
-                conversion.restate(node, "with ", *[part for item in kept for part in [", ", *_parts(item)]][1:], ":")
+                conversion.restate(node, "with ", *joined(map(_parts, kept)), ":")
         elif isinstance(node, ast.Assign) and _chooses_gpus(conversion, node.targets[0]):
             conversion.remove(node)
             conversion.note(node, "each worker takes one of the GPUs that it is started with")

@@ -25,9 +25,8 @@ def apply(conversion: Conversion) -> None:
         if isinstance(node, ast.Attribute) and conversion.values(node.value) & flag_values:
             reads.append(node)
             _read(conversion, node)
-        elif isinstance(node, ast.Name | ast.Attribute) and code.api(node).count(".") == 1:
-            if code.api(node).startswith("flags."):
-                conversion.replace(node, needs(code.api(node)))
+        elif isinstance(node, ast.Name | ast.Attribute) and code.api(node).rpartition(".")[0] == "flags":
+            conversion.replace(node, needs(code.api(node)))
     for call in definitions:
         if call.args and literal(call.args[0]) in _ABSLS_OWN:
             conversion.add(call, "allow_override=True")

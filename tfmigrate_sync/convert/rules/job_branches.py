@@ -2,13 +2,14 @@
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from tfmigrate_sync.convert.code import literal
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.role_inputs import input_read_by
 from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.text import Part, joined
 from tfmigrate_sync.record.facts import Plain
 
 STAGE = Stage.ROLES
@@ -48,8 +49,10 @@ def _drop_decided_operands(conversion: Conversion, node: ast.BoolOp) -> None:
     kept = [each for each in node.values if _decide(conversion, each) is not neutral]
     if kept and len(kept) < len(node.values):
         word = " and " if neutral else " or "
-        grouped = [["(", each, ")"] if isinstance(each, ast.BoolOp | ast.IfExp) else [each] for each in kept]
-        conversion.replace(node, *[part for parts in grouped for part in [word, *parts]][1:])
+        grouped: list[list[Part]] = [
+            ["(", each, ")"] if isinstance(each, ast.BoolOp | ast.IfExp) else [each] for each in kept
+        ]
+        conversion.replace(node, *joined(grouped, word))
 
 
 def _decide(conversion: Conversion, test: ast.expr) -> bool | None:
@@ -66,7 +69,10 @@ def _decide(conversion: Conversion, test: ast.expr) -> bool | None:
             sides = [_job(conversion, left), _job(conversion, right)]
             if sides != [..., ...]:
                 sides = [literal(node) if job is ... else job for node, job in zip((left, right), sides, strict=True)]
-                return None if ... in sides else compare(*sides)
+                is_membership = isinstance(kind, ast.In | ast.NotIn)
+                return (
+                    None if ... in sides or (is_membership and not isinstance(sides[1], Container)) else compare(*sides)
+                )
     job = _job(conversion, test)
     return None if job is ... else bool(job)
 

@@ -8,6 +8,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement, new
 from tfmigrate_sync.convert.gaps import Gaps
 from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.record.facts import Items
 
 STAGE = Stage.PLUMBING
 
@@ -56,20 +57,39 @@ def _remove(conversion: Conversion, node: ast.expr, gaps: Gaps, handled: set[ast
     holder = code.parents[parent] if isinstance(parent, ast.keyword) else parent
     is_whole = isinstance(parent, ast.Expr | ast.Assign | ast.AugAssign) or statement.head.parts == [node]
     is_last = isinstance(parent, ast.Return) and vars(code.scope(node))["body"][-1] is parent
-    if node in conversion.in_steps:
+    if node in conversion.model.in_steps:
         conversion.replace(node, "None")
     elif is_whole or is_last or target or _is_sole_purpose(conversion, holder):
         document.substitute(statement, *kept, keep_comments=bool(kept))
     elif isinstance(parent, ast.For) and not kept:
         document.remove(statement)
-    elif isinstance(holder, ast.Return | ast.List | ast.Tuple | ast.Dict | ast.IfExp) or values.callees(holder):
+    elif _only_holds(conversion, holder):
         document.insert_before(statement, *kept)
         if gaps.can_close(parent, node):
             conversion.drop(node)
         else:
-            conversion.replace(node, "None")
+            fill = document.vacate if kept else conversion.replace
+            fill(node, "True" if _is_asked_for(conversion, node, holder) else "None")
     else:
         conversion.leave(node, f"`{ast.unparse(node)}` is gone from native code, but this line uses it")
+
+
+def _only_holds(conversion: Conversion, holder: ast.AST) -> bool:
+    """Whether this keeps a value or hands it on, and does nothing with it."""
+    code, values = conversion.code, conversion.values
+    if isinstance(holder, ast.Call):
+        is_record = any(isinstance(value, Items) and value.fields for value in values(holder))
+        makes_dict = code.dotted(holder.func) in ("dict", "collections.OrderedDict", "types.SimpleNamespace")
+        return is_record or makes_dict or bool(values.callees(holder))
+    return isinstance(holder, ast.Return | ast.List | ast.Tuple | ast.Dict | ast.IfExp)
+
+
+def _is_asked_for(conversion: Conversion, argument: ast.expr, call: ast.AST) -> bool:
+    """Whether the function that gets an argument tests if it was given one."""
+    code, values = conversion.code, conversion.values
+    passed = [values.arguments(call, function) for function in values.callees(call) if isinstance(call, ast.Call)]
+    uses = [use for given in passed for name in given if given[name] is argument for use in code.uses(name)]
+    return any(isinstance(code.parents[use], ast.Compare | ast.If | ast.BoolOp | ast.UnaryOp) for use in uses)
 
 
 def _why_it_matters(conversion: Conversion, node: ast.expr) -> str | None:

@@ -27,8 +27,9 @@ def _define_model(conversion: Conversion) -> None:
     shown = set(conversion.shown())
     uses = [use for node in bindings for use in code.uses(node) if use in shown and use not in inside]
     shared = sorted(model.shared_names & {node.id for node in bindings})
-    exported = list(dict.fromkeys(use.id for use in uses if use not in conversion.in_steps and use.id not in shared))
-    returned = list(dict.fromkeys([*model.outputs, *exported]))
+    exported = list(dict.fromkeys(use.id for use in uses if use not in model.in_steps and use.id not in shared))
+    unused = [node.id for node in bindings if _is_spare_result(conversion, node, shown)]
+    returned = list(dict.fromkeys([*model.outputs, *exported, *unused]))
 
     # A trace may come late, when the script has given a name another value.
     reads = [node for node in code.nodes if node in inside and isinstance(node, ast.Name)]
@@ -63,6 +64,14 @@ def _define_model(conversion: Conversion) -> None:
         statement.head.above = ["", ""]
     for follower in block[block.index(model.anchor) + 1 :][:1]:
         follower.head.above = ["", *follower.head.above] if follower.head.above[:1] != [""] else follower.head.above
+
+
+def _is_spare_result(conversion: Conversion, target: ast.Name, shown: set[ast.AST]) -> bool:
+    """A tensor that the author named and never fetched. The model returns it, for a step to be written later."""
+    code = conversion.code
+    parent = code.parents[target]
+    is_tensor = isinstance(parent, ast.Assign) and conversion.values.is_live(parent.value)
+    return is_tensor and shown.isdisjoint(code.uses(target))
 
 
 def _is_certain(conversion: Conversion, target: ast.AST, body: list[Statement]) -> bool:

@@ -1,15 +1,18 @@
-"""Python 2's division and old NumPy's names and habits are written out."""
+"""What code meant on Python 2 and old libraries is written out."""
 
 import ast
+import collections.abc
 import re
 
 from tfmigrate_compat.api.names import NUMPY_RENAMED
 from tfmigrate_sync.convert.arguments import operand, written
+from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.document import new
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Stretch
-from tfmigrate_sync.convert.values import is_of
+from tfmigrate_sync.convert.values import bind, is_of
 from tfmigrate_sync.record.facts import Tensor, Value
 
 STAGE = Stage.CALLS
@@ -21,12 +24,83 @@ def apply(conversion: Conversion) -> None:
         if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.Div):
             if code.module(node).classic_division:
                 _divide(conversion, node)
-        elif isinstance(node, ast.Attribute) and code.dotted(node.value) == "numpy" and node.attr in NUMPY_RENAMED:
-            home, _, name = NUMPY_RENAMED[node.attr].rpartition("numpy.")
-            is_builtin = name == NUMPY_RENAMED[node.attr]
-            conversion.replace(node, *([name] if is_builtin else [node.value, f".{home}{name}"]))
+        elif isinstance(node, ast.Attribute):
+            _rename(conversion, node)
+        elif isinstance(node, ast.ImportFrom):
+            _import_successors(conversion, node)
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and conversion.values.is_a(node.left, "str"):
             _format_arrays(conversion, node)
+        elif isinstance(node, ast.Call):
+            _pass_numbers(conversion, node)
+        if isinstance(node, ast.Call | ast.Name) and code.module(node).python2:
+            _keep_python2_meaning(conversion, node)
+
+
+def _rename(conversion: Conversion, node: ast.Attribute) -> None:
+    home = conversion.code.dotted(node.value)
+    if home == "numpy" and node.attr in NUMPY_RENAMED:
+        _, is_numpys, name = NUMPY_RENAMED[node.attr].rpartition("numpy.")
+        conversion.replace(node, *[node.value] * bool(is_numpys), f".{name}" if is_numpys else name)
+    elif (home, node.attr) == ("time", "clock"):
+        conversion.replace(node, node.value, ".process_time")
+    elif home == "collections" and node.attr in collections.abc.__all__:
+        conversion.replace(node, node.value, f".abc.{node.attr}")
+    elif node.attr == "tostring" and not home and not conversion.values.functions(node):
+        is_known = conversion.values.is_a(node.value, "ndarray", "generic", "array")
+        conversion.replace(
+            node, *([node.value, ".tobytes"] if is_known else written(needs("habits.tostring"), node.value))
+        )
+
+
+def _import_successors(conversion: Conversion, node: ast.ImportFrom) -> None:
+    homes: dict[str, list[str]] = {}
+    for alias in node.names:
+        is_abstract = node.module == "collections" and alias.name in collections.abc.__all__
+        is_clock = (node.module, alias.name) == ("time", "clock")
+        name = f"process_time as {alias.asname or alias.name}" if is_clock else ast.unparse(alias)
+        homes.setdefault("collections.abc" if is_abstract else node.module or "", []).append(name)
+    if homes != {node.module or "": list(map(ast.unparse, node.names))}:
+        lines = [new(f"from {home} import {', '.join(names)}") for home, names in homes.items()]
+        conversion.code.document(node).substitute(conversion.code.statement(node), *lines, keep_comments=True)
+
+
+def _pass_numbers(conversion: Conversion, call: ast.Call) -> None:
+    """Old NumPy let an array of one element pass for a number."""
+    name = conversion.code.dotted(call.func) or ""
+    if name in ("float", "int") or (name.startswith("math.") and name not in ("math.fsum", "math.prod")):
+        for argument in call.args:
+            _as_number(conversion, argument)
+
+
+def _as_number(conversion: Conversion, node: ast.expr) -> None:
+    held, source = conversion.values(node), conversion.code.resolved(node)
+    fetched = [fetch.wanted for fetch in conversion.model.fetches if fetch.call is source] if not held else []
+    if held and all(is_of(value, "ndarray") for value in held):
+        conversion.replace(node, *operand(node), ".item()")
+    elif conversion.values.is_a(node, "ndarray") or any(map(conversion.values.is_variable, fetched)):
+        conversion.replace(node, *written(needs("habits.number"), node))
+
+
+def _keep_python2_meaning(conversion: Conversion, node: ast.Call | ast.Name) -> None:
+    code, values = conversion.code, conversion.values
+    if isinstance(node, ast.Name):
+        if code.dotted(node) == "round":
+            conversion.replace(node, needs("habits.round_half_away"))
+    elif method_name(node) == "decode" and not code.dotted(node.func):
+        held = values(receiver(node))
+        if not held or values.is_a(receiver(node), "str"):
+            conversion.replace(node.func, *written(needs("habits.decode"), receiver(node)))
+    elif code.dotted(node.func) in ("pickle.load", "pickle.dump") and node.args:
+        file = node.args[min(len(node.args) - 1, code.dotted(node.func) == "pickle.dump")]
+        opened = code.resolved(file)
+        is_opened = isinstance(opened, ast.Call) and code.dotted(opened.func) == "open"
+        mode = (
+            literal(bind(opened, ["file", "mode"]).get("mode", ast.Constant("r")))
+            if isinstance(opened, ast.Call)
+            else ...
+        )
+        if values.is_a(file, "TextIOWrapper") or (is_opened and isinstance(mode, str) and "b" not in mode):
+            conversion.replace(file, *operand(file), ".buffer")
 
 
 def _divide(conversion: Conversion, node: ast.BinOp | ast.AugAssign) -> None:
@@ -56,5 +130,5 @@ def _format_arrays(conversion: Conversion, node: ast.BinOp) -> None:
     items = node.right.elts if isinstance(node.right, ast.Tuple) else [node.right]
     kinds = re.findall(r"%[-+ #0-9.]*([a-zA-Z])", template.replace("%%", "")) if isinstance(template, str) else []
     for item, kind in zip(items, kinds, strict=False):
-        if kind in "dieEfFgG" and conversion.values.is_a(item, "ndarray"):
-            conversion.replace(item, *operand(item), ".item()")
+        if kind in "dieEfFgG":
+            _as_number(conversion, item)

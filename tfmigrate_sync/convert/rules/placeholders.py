@@ -1,6 +1,7 @@
 """Each placeholder becomes a parameter of the model, passed down to the line that declared it."""
 
 import ast
+import keyword
 import re
 
 from tfmigrate_sync.convert.arguments import arguments, written
@@ -62,17 +63,29 @@ def _declare(conversion: Conversion, call: ast.Call, name: str) -> None:
 def _name(conversion: Conversion, chain: Chain) -> str:
     """What the author called it, if that name means nothing else on the way there."""
     code, node = conversion.code, chain[-1]
-    target = next((t for t in ast.walk(code.statement(node).node or node) if code.assigned(t) is node), None)
+    target = _target(conversion, chain)
     label = literal(arguments(conversion, node).get("name")) if isinstance(node, ast.Call) else ...
     parent = code.parents[node]
     if isinstance(parent, ast.Dict) and node in parent.values:
-        label = literal(parent.keys[parent.values.index(node)])  # type: ignore[arg-type]
+        label = literal(parent.keys[parent.values.index(node)])
     wish = getattr(target, "id", None) or getattr(target, "attr", None) or (label if isinstance(label, str) else "fed")
     wish = re.sub(r"^(?=\d)|\W", "_", wish)
-    wish = wish if is_native(wish) else "fed"
+    wish = wish if is_native(wish) and not keyword.iskeyword(wish) else "fed"
     is_free = wish not in conversion.model.parameters and not any(_is_taken(conversion, wish, link) for link in chain)
     conversion.names.add(wish)
     return wish if is_free else conversion.fresh(wish if wish in conversion.model.parameters else f"{wish}_in")
+
+
+def _target(conversion: Conversion, chain: Chain) -> ast.AST | None:
+    """What the input is assigned to, where it is made or in a function that it is returned to."""
+    code, values = conversion.code, conversion.values
+    made = {tensor for tensor in values.tensors(chain[-1]) if is_taken_by(conversion, chain, tensor.origin)}
+    for link in reversed(chain):
+        for node in ast.walk(code.statement(link).node or link):
+            is_target = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store)
+            if is_target and (code.assigned(node) is chain[-1] or made & values(node)):
+                return node
+    return None
 
 
 def _is_taken(conversion: Conversion, name: str, link: ast.AST) -> bool:
@@ -83,14 +96,11 @@ def _is_taken(conversion: Conversion, name: str, link: ast.AST) -> bool:
     is_host = function is model.host
     nodes = [n for each in model.statements for n in model.document.shown(each)] if is_host else ast.walk(function)
     for node in nodes:
-        if isinstance(node, ast.arg) and node.arg == name:
+        if (isinstance(node, ast.arg) and node.arg == name) or name in getattr(node, "names", ()):
             return True
-        if isinstance(node, ast.Name) and node.id == name and node.lineno < statement.lineno:
-            return True
-        if isinstance(node, ast.Name) and node.id == name and code.is_inside(node, statement):
-            if isinstance(node.ctx, ast.Load):
-                return True
-        elif isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Load):
-            if not any(code.scope(each) is function for each in code.definitions(node)):
+        if isinstance(node, ast.Name) and node.id == name:
+            is_foreign = not any(code.scope(each) is function for each in code.definitions(node))
+            is_needed = isinstance(node.ctx, ast.Load) and (is_foreign or code.is_inside(node, statement))
+            if is_needed or node.lineno < statement.lineno:
                 return True
     return is_host and name in model.shared_names

@@ -6,8 +6,9 @@ import json
 from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
-from tfmigrate_sync.convert.role_inputs import input_read_by, is_argv
+from tfmigrate_sync.convert.role_inputs import input_read_by, is_argv, is_index_in_config
 from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.text import Part
 from tfmigrate_sync.record.facts import Items
 from tfmigrate_sync.source.roles import Input
 
@@ -24,6 +25,8 @@ def apply(conversion: Conversion) -> None:
             if read.meaning == "hosts" and getattr(parent, "attr", "") == "split":
                 outer = node = code.parents[code.parents[node]]
             conversion.replace(outer, _stand_in(conversion, read, node))
+        elif is_index_in_config(conversion, node):
+            conversion.replace(node, needs("cluster.task_index"))
         elif isinstance(node, ast.Call):
             _count(conversion, node)
             _remove_definition(conversion, node)
@@ -35,7 +38,7 @@ def _stand_in(conversion: Conversion, read: Input, node: ast.AST) -> str:
     servers = sum(conversion.plan.counts.values()) - conversion.plan.counts[conversion.worker_job]
     if read.meaning == "count":
         workers = needs("cluster.num_workers")
-        return {conversion.worker_job: workers, None: f"({workers} + {servers})"}.get(read.job, "0")
+        return {conversion.worker_job: workers, None: f"({workers} + {servers})"}.get(read.job, str(servers))
     if read.meaning == "hosts":
         hosts = needs("cluster.hosts") if read.job in (conversion.worker_job, None) else "[]"
         is_list = method_name(node) == "split" or any(isinstance(value, Items) for value in conversion.values(node))
@@ -55,6 +58,8 @@ def _constant(value: object) -> str:
 
 def _count(conversion: Conversion, call: ast.Call) -> None:
     job: object = None
+    if not call.args:
+        return
     if conversion.code.dotted(call.func) == "len" and conversion.values.is_a(call.args[0], "str"):
         return
     if conversion.code.dotted(call.func) == "len":
@@ -64,11 +69,12 @@ def _count(conversion: Conversion, call: ast.Call) -> None:
     elif conversion.values.is_method(call, "ClusterSpec", "num_tasks"):
         job = literal(call.args[0])
     elif conversion.values.is_method(call, "ClusterSpec", "task_address", "job_tasks"):
-        index = ["[", *call.args[1:], "]"] if method_name(call) == "task_address" else []
+        index: list[Part] = ["[", *call.args[1:], "]"] if method_name(call) == "task_address" else []
         if literal(call.args[0]) == conversion.worker_job:
             conversion.replace(call, needs("cluster.hosts"), *index)
-    if job in conversion.plan.counts:
-        conversion.replace(call, needs("cluster.num_workers") if job == conversion.worker_job else "0")
+    if isinstance(job, str) and job in conversion.plan.counts:
+        count = str(conversion.plan.counts[job])  # the script may divide by it, or subtract it from a rank
+        conversion.replace(call, needs("cluster.num_workers") if job == conversion.worker_job else count)
 
 
 def _remove_definition(conversion: Conversion, call: ast.Call) -> None:

@@ -6,6 +6,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.outside import runs_once
 from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.text import Part
 
 STAGE = Stage.ONCE
 
@@ -18,7 +19,7 @@ def apply(conversion: Conversion) -> None:
         assert isinstance(call, ast.Call)
         is_statement = conversion.code.statement(call).head.parts == [conversion.code.parents[call]]
         is_alone = is_statement and isinstance(conversion.code.parents[call], ast.Assign | ast.Expr | ast.Return)
-        parts = [call, f" if {switch} else ", _unchanged(conversion, call)]
+        parts: list[Part] = [call, f" if {switch} else ", _unchanged(conversion, call)]
         conversion.replace(call, *(parts if is_alone else ["(", *parts, ")"]))
 
 

@@ -39,9 +39,8 @@ def apply(conversion: Conversion) -> None:
                 calls: list[Part] = [context, " or "] if isinstance(context, ast.Call) else []
                 conversion.kept.add(context)
                 conversion.restate(node, "with ", *calls, _loop_of(conversion, context, names), ":")
-        elif isinstance(node, ast.Attribute) and node.attr == "is_chief":
-            if conversion.values.is_a(node.value, "Supervisor"):
-                conversion.replace(node, f"({needs('cluster.task_index')} == 0)")
+        elif getattr(node, "attr", "") == "is_chief" and conversion.values.is_a(vars(node)["value"], "Supervisor"):
+            conversion.replace(node, f"({needs('cluster.task_index')} == 0)")
 
 
 def _loop_of(conversion: Conversion, session: ast.expr, names: dict[ast.AST, str]) -> str:
@@ -87,8 +86,7 @@ def _monitored(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]
         conversion.leave(call, "this Scaffold sets the model up in a way that has no native form here")
     options: dict[str, Part | None] = {}
     for name in ("hooks", "chief_only_hooks"):
-        is_spent = isinstance(hooks := given.get(name), ast.List) and all(map(conversion.plumbing, hooks.elts))
-        if name in given and not is_spent:
+        if name in given and not _has_no_hooks(conversion, given[name]):
             options[name] = given[name]
     folder = given.get("checkpoint_dir")
     if folder is None or literal(folder) is None:
@@ -103,14 +101,25 @@ def _monitored(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]
             writer = written(needs("loops.Summaries"), output_dir=given.get("summary_dir", folder), **every)
             options["summaries"] = code.document(call).render(*writer)
         loop = written(needs("loops.SavingLoop"), folder, **options)
+    _start(conversion, call, loop, _name_loop(conversion, call, names))
+
+
+def _name_loop(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]) -> str | None:
+    """A loop needs a name only if the script does more with its session than run it."""
+    code, name = conversion.code, None
     target = next((node for node in ast.walk(code.statement(call).node or call) if code.assigned(node) is call), None)
-    name = None
     uses = [code.parents[use] for use in code.uses(target)] if target else []
     entered = [use for use in uses if isinstance(use, ast.withitem)]
     if isinstance(target, ast.Name) and (entered or any(getattr(use, "attr", "") in _ITS_METHODS for use in uses)):
         name = conversion.fresh("loop") if "sess" in target.id.lower() else target.id
         names.update(dict.fromkeys([target, *(item.optional_vars for item in entered if item.optional_vars)], name))
-    _start(conversion, call, loop, name)
+    return name
+
+
+def _has_no_hooks(conversion: Conversion, hooks: ast.expr) -> bool:
+    code = conversion.code
+    source = code.resolved(hooks) if all(len(code.uses(each)) == 1 for each in code.definitions(hooks)) else hooks
+    return isinstance(source, ast.List) and all(map(conversion.plumbing, source.elts))
 
 
 def _has_summaries(conversion: Conversion) -> bool:

@@ -1,0 +1,58 @@
+"""Finds what the rules have passed over. It may be on a line that verifying never reaches."""
+
+import ast
+
+import beniget
+
+from tfmigrate_sync.convert.chains import from_model
+from tfmigrate_sync.convert.code import method_name, receiver
+from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.source.program import Module
+
+
+def leave_session_calls(conversion: Conversion) -> None:
+    """Those on something that never had a value while recording."""
+    for call in conversion.calls():
+        if method_name(call) in ("run", "eval", "partial_run") and not conversion.is_replaced(call):
+            owner = receiver(call)
+            is_unknown = not conversion.values(owner) and not conversion.code.dotted(owner)
+            takes_feed = any(keyword.arg in ("feed_dict", "session") for keyword in call.keywords)
+            is_alike = takes_feed or method_name(call) == "eval" or "sess" in ast.unparse(owner).lower()
+            if is_unknown and is_alike:
+                conversion.leave(call, "this never ran, and the source does not say what it fetches")
+
+
+def leave_unswitched_updates(conversion: Conversion) -> None:
+    """Such an update would run in every step, evaluation included."""
+    for call in conversion.calls():
+        is_update = conversion.values.is_method(call, "Optimizer", "minimize", "apply_gradients")
+        if is_update and call in conversion.model.traced and not from_model(conversion, call):
+            conversion.leave(call, "no plain call leads to this update, so a step cannot switch it on or off")
+
+
+def leave_unbound_names(conversion: Conversion, module: Module, text: str) -> None:
+    code = conversion.code
+    for name in _unbound_names(text).keys() - _unbound_names(module.text).keys():
+        uses = [node for node in conversion.shown() if isinstance(node, ast.Name) and node.id == name]
+        place = next((use for use in uses if code.module(use) is module), code.documents[module].tree)
+        conversion.leave(place, f"`{name}` is gone from native code, but this line uses it")
+
+
+class _Finder(beniget.DefUseChains):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: dict[str, int] = {}
+
+    def unbound_identifier(self, name: str, node: ast.expr) -> None:
+        self.found.setdefault(name, node.lineno)
+
+    def warn(self, *_: object) -> None:
+        """Its other warnings are about style."""
+
+
+def _unbound_names(text: str) -> dict[str, int]:
+    """Each with the line of its first use."""
+    finder = _Finder()
+    finder.visit(tree := ast.parse(text))
+    declared = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
+    return {name: line for name, line in finder.found.items() if name not in declared}

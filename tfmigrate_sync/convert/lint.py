@@ -1,0 +1,52 @@
+"""Last touches to a converted module, so that a linter finds nothing in it."""
+
+import ast
+import io
+import tokenize
+from collections.abc import Iterator, Mapping
+
+from tfmigrate_sync.convert.document import Document
+
+
+def renamed(text: str, successors: Mapping[str, str]) -> str:
+    """Gives identifiers new names. Strings and comments stay as they are."""
+    lines = text.split("\n")
+    for token in reversed(list(tokenize.generate_tokens(io.StringIO(text).readline)) if successors else []):
+        if token.type == tokenize.NAME and token.string in successors:
+            (row, start), (_, end) = token.start, token.end
+            lines[row - 1] = lines[row - 1][:start] + successors[token.string] + lines[row - 1][end:]
+    return "\n".join(lines)
+
+
+def drop_repeated_imports(document: Document) -> None:
+    seen = set()
+    for node in document.tree.body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            if ast.dump(node) in seen:
+                document.remove(document.statements[node])
+            seen.add(ast.dump(node))
+
+
+def excuse_what_the_author_wrote(document: Document) -> None:
+    """Unused variables and star imports are the author's to remove, so they are marked and stay."""
+    for function in [node for node in ast.walk(document.tree) if isinstance(node, ast.FunctionDef)]:
+        for target in _unused_variables(function):
+            clause = document.statement_of(target).head
+            if "noqa" not in clause.beside:
+                clause.beside += "  # noqa: F841"
+    stars = [node for node in document.tree.body if isinstance(node, ast.ImportFrom) and node.names[0].name == "*"]
+    for node in stars[:1]:
+        document.statements[node].head.above.append("# ruff: noqa: F403, F405")
+
+
+def _unused_variables(function: ast.FunctionDef) -> Iterator[ast.Name]:
+    nodes = list(ast.walk(function))
+    used = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store)}
+    used |= {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+    used |= {getattr(node.target, "id", "") for node in nodes if isinstance(node, ast.AugAssign)}
+    for node in nodes:
+        targets: list[ast.expr | None] = [node.optional_vars] if isinstance(node, ast.withitem) else []
+        if isinstance(node, ast.Assign):
+            is_spelled_out = isinstance(node.value, ast.Tuple | ast.List)
+            targets = [each for t in node.targets for each in (getattr(t, "elts", [t]) if is_spelled_out else [t])]
+        yield from (t for t in targets if isinstance(t, ast.Name) and t.id not in used and not t.id.startswith("_"))

@@ -1,6 +1,7 @@
 """The support package of one conversion: the definitions that its code reaches, and no others."""
 
 import ast
+import re
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -8,18 +9,25 @@ from pathlib import Path
 import tfmigrate_compat
 from tfmigrate_sync.convert.document import Document
 from tfmigrate_sync.convert.imports import PACKAGE
+from tfmigrate_sync.source import habits
 
 ANY = "**"  # among parameters: takes any argument
 
 _FOLDER = Path(__file__).with_name("support")
 # Converted code and the runtime must agree on these, so there is one copy.
 _RUNTIME = Path(tfmigrate_compat.__file__).parent
-_ELSEWHERE = {"mnist": _RUNTIME / "data" / "mnist.py", "aggregate": _RUNTIME / "sync" / "aggregate.py"}
+_ELSEWHERE = {
+    "mnist": _RUNTIME / "data" / "mnist.py",
+    "aggregate": _RUNTIME / "sync" / "aggregate.py",
+    "habits": Path(habits.__file__),
+}
 
 
 @cache
 def _source(module: str) -> str:
-    return _ELSEWHERE.get(module, _FOLDER / f"{module}.py").read_text(encoding="utf-8")
+    text = _ELSEWHERE.get(module, _FOLDER / f"{module}.py").read_text(encoding="utf-8")
+    # In the output, a module of the runtime is a sibling like the others.
+    return re.sub(r"from tfmigrate_compat\.\w+ import (.+)\n\nfrom \. import ", r"from . import \1, ", text)
 
 
 @cache
@@ -48,12 +56,21 @@ def parameters(dotted: str) -> list[str]:
     for name in path:
         found = next(node for node in vars(found)["body"] if name in _bound(node))
     if isinstance(found, ast.ClassDef):
-        return parameters(f"{dotted}.__init__")
+        fields = [name for node in found.body if isinstance(node, ast.AnnAssign) for name in _bound(node)]
+        return fields if "NamedTuple" in map(ast.unparse, found.bases) else parameters(f"{dotted}.__init__")
     assert isinstance(found, ast.FunctionDef)
     names = [each.arg for each in found.args.args if each.arg != "self"]
     # `**finish` takes what the function `_finish` takes.
     more = f"{module}._{found.args.kwarg.arg}" if found.args.kwarg else ""
     return names + (parameters(more)[1:] if more and defines(more) else [ANY] * bool(more))
+
+
+def members(dotted: str) -> set[str]:
+    """The methods and attributes that a support class defines itself."""
+    module, _, name = dotted.partition(".")
+    nodes = [node for top in _tree(module).body if name in _bound(top) for node in ast.walk(top)]
+    stored = {node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
+    return stored.union(*(_bound(node) for node in vars(nodes[0])["body"]))
 
 
 def bundle(used: set[str]) -> dict[Path, str]:
@@ -90,6 +107,11 @@ def _pruned(module: str, names: set[str]) -> str:
     for node in document.tree.body:
         if _bound(node) and not _bound(node) & names:
             document.detach(document.statements[node])
+    # A parameter may have a sibling's name, so only the references that `bundle` followed count.
+    reached = {home for name in names for home, _ in _references(module, name)}
+    for node in document.tree.body:
+        if isinstance(node, ast.ImportFrom) and node.level:
+            keep_aliases(document, node, [alias for alias in node.names if alias.name in reached])
     drop_unused_imports(document)
     return str(document)
 

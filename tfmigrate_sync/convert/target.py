@@ -22,10 +22,10 @@ def check_training(plan: Plan, code: Code, facts: Facts) -> None:
     if not facts.aggregations:
         raise _asynchronous(plan, code, "With these arguments, this")
     for aggregation in sorted(facts.aggregations, key=lambda each: each.origin):
-        if aggregation.gradients != facts.workers:
+        if aggregation.gradients % facts.workers:
             node = code.at(aggregation.origin[-1])
             counts = f"each update takes {aggregation.gradients} gradients from {facts.workers} workers"
-            remedy = f"mirrored workers give one each; try --workers {aggregation.gradients}"
+            remedy = f"mirrored workers all give as many; try --workers {aggregation.gradients}"
             raise Refusal(f"{counts}, and {remedy}", code.location(node) if node else Location(plan.program.script))
 
 

@@ -16,7 +16,7 @@ from tfmigrate_sync.launch.channel import Channel
 from tfmigrate_sync.launch.messages import JobOrder, Started, TaskOrder
 from tfmigrate_sync.launch.outcome import Outcome
 from tfmigrate_sync.launch.ports import Port
-from tfmigrate_sync.launch.stalls import Stall
+from tfmigrate_sync.launch.stalls import Patience, Stall
 from tfmigrate_sync.launch.supervisor import Listeners, Supervisor
 from tfmigrate_sync.launch.watched import Watched
 
@@ -67,7 +67,7 @@ class Launcher:
         on_stall: Callable[[Stall], None] | None = None,
         stdin: bool = False,
         cwd: Path | None = None,
-        patience: float | None = None,
+        patience: float | Patience | None = None,
     ) -> Outcome:
         """Runs a job to its end, or raises Refusal if a task meets bad input. Several threads may call it at once.
 
@@ -89,7 +89,8 @@ class Launcher:
             except OSError as error:  # out of ports or descriptors
                 raise Refusal(f"cannot start the tasks: {error}") from None
             listeners = Listeners(on_line, on_unfinished, on_stall)
-            return Supervisor(order, keeper, watched, listeners, patience).supervise()
+            shared = Patience(patience) if isinstance(patience, int | float) else patience
+            return Supervisor(order, keeper, watched, listeners, shared).supervise()
 
     def _new_keeper(self) -> Channel:
         with self._lock:

@@ -40,6 +40,18 @@ class Activity:
         self._sampled, self._used = now, used
 
 
+@dataclass
+class Patience:
+    """How long jobs may all be idle. Jobs that wait for each other share one."""
+
+    seconds: float
+    last_seen: float = 0.0
+
+    def is_spent(self, activity: Activity, now: float) -> bool:
+        self.last_seen = max(self.last_seen, activity.last_seen)
+        return now - self.last_seen >= self.seconds
+
+
 def cpu_times(pids: Iterable[int]) -> dict[int, float]:
     """Of each process, together with the programs that it started."""
     used = {}

@@ -14,7 +14,7 @@ from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.channel import Channel
 from tfmigrate_sync.launch.messages import STACK_SIGNAL, Ended, Exited, JobOrder, Result, Settled, Stop
 from tfmigrate_sync.launch.outcome import Failure, Outcome
-from tfmigrate_sync.launch.stalls import Activity, Stall, cpu_times
+from tfmigrate_sync.launch.stalls import Activity, Patience, Stall, cpu_times
 from tfmigrate_sync.launch.watched import Watched
 
 # All in seconds.
@@ -37,7 +37,7 @@ class Listeners:
 
 class Supervisor:
     def __init__(
-        self, job: JobOrder, keeper: Channel, tasks: Sequence[Watched], listeners: Listeners, patience: float | None
+        self, job: JobOrder, keeper: Channel, tasks: Sequence[Watched], listeners: Listeners, patience: Patience | None
     ) -> None:
         self._keeper, self._tasks, self._listeners = keeper, tasks, listeners
         self._needed = [task for task in tasks if task.order.needed]
@@ -73,7 +73,7 @@ class Supervisor:
         reported = set()  # a loop that sleeps comes back to the same lines
         while not self._wait(lambda: bool(self._failures) or _ended(self._needed), SAMPLE):
             idle = _idle_for(self._activity, self._tasks)
-            if self._patience is not None and idle >= self._patience:
+            if self._patience and self._patience.is_spent(self._activity, time.monotonic()):
                 self._give_up(self._locate(idle))
             elif self._listeners.on_stall and idle >= NOTICE and examined != self._activity.last_seen:
                 examined, stall = self._activity.last_seen, self._locate(idle)

@@ -7,11 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from tfmigrate_compat import usage
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.launch.launcher import Launcher
 from tfmigrate_sync.launch.plan import Plan, plan_job
 from tfmigrate_sync.launch.scratch import Scratch
+from tfmigrate_sync.launch.stalls import Patience
 from tfmigrate_sync.source.discover import find_script
 from tfmigrate_sync.source.program import Program
 from tfmigrate_sync.verify.messages import Side
@@ -22,6 +24,7 @@ from tfmigrate_sync.verify.switchboard import Switchboard
 from tfmigrate_sync.verify.verdict import Differs, Incomparable, Verdict
 
 DEFAULT_STEPS = 20
+STALL = 45  # seconds in which neither program prints or computes
 
 
 def verify(
@@ -45,15 +48,20 @@ def verify(
         return replace(verdict, reason=reason)
     referee = Referee(workers, steps, on_update)
     verdict = replace(verdict, coverage=referee.coverage)
+    patience = Patience(STALL)
+    used = usage.below("tensorflow", usage.dotted_names(module.text for module in plans["original"].program.modules))
+    if has_queues := any(name.endswith(("input_producer", "train.shuffle_batch", "train.batch")) for name in used):
+        referee.coverage.note("The original reads through queues, so shuffling was switched off in both programs.")
 
     def run(side: Side, scratch: Scratch) -> set[tuple[str, int]]:
-        probe = VerifyProbe(side, _trainers(plans[side]), switchboard.address, steps)
+        probe = VerifyProbe(side, _trainers(plans[side]), switchboard.address, steps, has_queues)
         try:
             outcome = launcher.run(
                 plans[side],
                 probe=probe,
                 scratch=scratch,
                 cwd=cwd,
+                patience=patience,
                 on_line=lambda task, line: on_line(f"{side} {task}", line),
             )
         except BaseException as error:

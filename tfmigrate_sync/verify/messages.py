@@ -65,6 +65,13 @@ class Entering:
 
 
 @dataclass(frozen=True)
+class Withdrawn:
+    """That gradient failed, as when the worker's data has run out."""
+
+    update: int
+
+
+@dataclass(frozen=True)
 class Reached:
     """A worker of the original has seen this update applied. The answer is whether it should send a `Snapshot`."""
 

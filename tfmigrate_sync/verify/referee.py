@@ -14,7 +14,19 @@ import numpy as np
 
 from tfmigrate_sync.launch.outcome import Failure
 from tfmigrate_sync.verify.judge import Judge, Round
-from tfmigrate_sync.verify.messages import Call, Cut, Ended, Entering, Offer, Reached, Side, Snapshot, State, Training
+from tfmigrate_sync.verify.messages import (
+    Call,
+    Cut,
+    Ended,
+    Entering,
+    Offer,
+    Reached,
+    Side,
+    Snapshot,
+    State,
+    Training,
+    Withdrawn,
+)
 from tfmigrate_sync.verify.tolerance import Update
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
 
@@ -88,6 +100,8 @@ class Referee:
         match message:
             case Entering(update):
                 self._entered[update].add(worker)
+            case Withdrawn(update):
+                self._entered[update].discard(worker)
             case Reached():
                 return self._reach(worker, message)
             case Snapshot():

@@ -12,7 +12,7 @@ def install(sources: Iterable[str] = ()) -> None:
     from tfmigrate_compat.api import cells, keras2, names, namespace, old_numpy, repairs
 
     used = usage.below("tensorflow", usage.dotted_names(sources))
-    before_1_0 = any(name in names.RENAMED and not name.startswith("contrib") for name in used)
+    before_1_0 = names.is_before_1_0(used)
     repairs.install(before_1_0)
     keras2.install("v1")
     old_numpy.install()

@@ -3,6 +3,8 @@
 Names are dotted paths below `tf.`. A name that is in no table means what it means in `tf.compat.v1`.
 """
 
+from collections.abc import Iterable
+
 
 def _moved(old: str, new: str, names: str) -> dict[str, str]:
     """Names that kept their spelling, apart from a prefix."""
@@ -237,3 +239,8 @@ NUMPY_RENAMED: dict[str, str] = {
     "unicode_": "numpy.str_",
     "VisibleDeprecationWarning": "numpy.exceptions.VisibleDeprecationWarning",
 }
+
+
+def is_before_1_0(used: Iterable[str]) -> bool:
+    """Whether a program that uses these names below `tf.` was written for 0.x."""
+    return any(name in RENAMED and not name.startswith("contrib") for name in used)

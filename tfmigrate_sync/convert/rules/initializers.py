@@ -1,6 +1,12 @@
 """Initializers keep their old distributions."""
 
+import ast
+
+from tfmigrate_compat.api.names import is_before_1_0
+from tfmigrate_sync.convert.arguments import arguments
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.document import new
+from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.tables import redirect
 
@@ -15,6 +21,8 @@ _TABLE = {
     "initializers.glorot_uniform": "initializers.glorot",
     "glorot_normal_initializer": "initializers.glorot_normal",
     "initializers.glorot_normal": "initializers.glorot_normal",
+    "uniform_unit_scaling_initializer": "initializers.unit_scaling",
+    "initializers.uniform_unit_scaling": "initializers.unit_scaling",
     **{
         f"contrib.{home}.{old}": f"initializers.{new}"
         for home in ("layers", "slim")
@@ -29,3 +37,23 @@ _TABLE = {
 
 def apply(conversion: Conversion) -> None:
     redirect(conversion, _TABLE, ignored=("dtype",))
+    if is_of_0x(conversion) and any(_may_use_default(conversion, call) for call in conversion.calls()):
+        document = next(iter(conversion.code.documents.values()))
+        first_import = next(at for at, each in enumerate(document.body) if _is_import(each.node))
+        anchor = next(each for each in document.body[first_import:] if not _is_import(each.node))
+        default = f"{needs('weights.default_initializer')} = {needs('initializers.unit_scaling')}()"
+        document.insert(document.body, document.body.index(anchor), [new(default, spaced=True)])
+
+
+def is_of_0x(conversion: Conversion) -> bool:
+    return is_before_1_0(filter(None, map(conversion.code.spelled, conversion.code.nodes)))
+
+
+def _is_import(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _may_use_default(conversion: Conversion, call: ast.Call) -> bool:
+    api = conversion.code.api(call)
+    is_bare = api == "get_variable" and "initializer" not in arguments(conversion, call)
+    return is_bare or api.startswith(("layers.", "nn.rnn_cell."))

@@ -20,6 +20,7 @@ _TABLE = {
     **same_names("train.", "schedules", _SCHEDULES),
     "train.piecewise_constant_decay": "schedules.piecewise_constant",
 }
+_TRAIN_OPS = {f"contrib.{home}.create_train_op": "slim.create_train_op" for home in ("slim.learning", "training")}
 _PLACEMENT = "gate_gradients aggregation_method colocate_gradients_with_ops"
 _METHODS = {
     "minimize": f"loss global_step var_list {_PLACEMENT} name grad_loss",
@@ -30,6 +31,7 @@ _METHODS = {
 
 def apply(conversion: Conversion) -> None:
     redirect(conversion, _TABLE)
+    redirect(conversion, _TRAIN_OPS, ignored=[*_PLACEMENT.split(), "update_ops"])
     for call in redirect(conversion, {"train.ExponentialMovingAverage": "averages.ExponentialMovingAverage"}):
         if conversion.values.ran_on_some_workers(call):
             conversion.add(call, "local=True")
@@ -42,19 +44,28 @@ def apply(conversion: Conversion) -> None:
 
 
 def _synchronous(conversion: Conversion, call: ast.Call) -> None:
-    given = bind(call, ["opt", "replicas_to_aggregate"])
-    averages = [given.get("variable_averages"), *call.args[3:]]
-    if any(each and conversion.values.is_a(each, "ExponentialMovingAverage") for each in averages):
-        conversion.leave(call, "moving averages that the synchronous optimizer keeps have no native form here")
-        return
+    # The 0.x optimizer had no count of replicas before its averages.
+    count_first = (
+        [] if any(conversion.values.is_a(each, "ExponentialMovingAverage") for each in call.args[2:3]) else ["total"]
+    )
+    given = bind(call, ["opt", "replicas_to_aggregate", *count_first, "variable_averages", "variables_to_average"])
+    averages = {name: given.get(name) for name in ("variable_averages", "variables_to_average")}
+    if not conversion.values.is_a(averages["variable_averages"], "ExponentialMovingAverage"):
+        averages = {}
     seen = {each.sums for each in conversion.facts.aggregations}
-    sums = "replica_id" in given or (seen == {True} and len(call.args) > 4)
+    sums = any(each.arg == "replica_id" for each in call.keywords) or (seen == {True} and len(call.args) > 4)
     count = conversion.code.resolved(given["replicas_to_aggregate"])
     # A count that an argument can change is checked when the script runs.
     is_fixed = literal(count) is not ... or conversion.is_replaced(count)
     checked = None if is_fixed else given["replicas_to_aggregate"]
     reduce = '"SUM"' if sums else '"MEAN"'
-    parts = written(needs("optimizers.Synchronous"), given["opt"], reduce=reduce, replicas_to_aggregate=checked)
-    conversion.replace(call, *parts)
+    kind = "Synchronous"
+    if any(each.gradients > conversion.facts.workers for each in conversion.facts.aggregations):
+        kind, checked = "Accumulating", given["replicas_to_aggregate"]
+        if averages:
+            conversion.leave(call, "moving averages cannot follow updates that take several steps")
+            return
+    options = {"reduce": reduce, "replicas_to_aggregate": checked, **averages}
+    conversion.replace(call, *written(needs(f"optimizers.{kind}"), given["opt"], **options))
     if sums:
         conversion.note(call, "TensorFlow 0.x summed the workers' gradients, so this sums too; a mean would slow it")

@@ -5,6 +5,7 @@ import ast
 from tfmigrate_sync.convert.arguments import adapt, arguments, old_signature, operand, to_support, written
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
+from tfmigrate_sync.convert.members import leave_missing_members
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.record.facts import Successor
 
@@ -14,6 +15,8 @@ STAGE = Stage.NAMES
 _SYNONYMS = {
     **dict.fromkeys(("reduction_indices", "dim", "dimension", "squeeze_dims"), ("axis",)),
     "keep_dims": ("keepdims",),
+    "fn1": ("true_fn",),
+    "fn2": ("false_fn",),
     "filter": ("filters",),
     "value": ("input",),
     "targets": ("labels",),
@@ -34,14 +37,20 @@ _LOGGING = {"logging.warn": "warning", "logging.set_verbosity": "setLevel"}
 
 def apply(conversion: Conversion) -> None:
     code = conversion.code
+    leave_missing_members(conversion)
     covered = {node for left in conversion.left for node in ast.walk(left) if node is getattr(left, "func", None)}
     for node in conversion.shown():
         if node in covered:
             covered.update(ast.walk(node))
         elif isinstance(node, ast.Name | ast.Attribute) and code.api(node) and not conversion.is_replaced(node):
-            if not _is_alias_for_prefix(conversion, node):
+            if not _is_member_of_converted(conversion, node) and not _is_alias_for_prefix(conversion, node):
                 _rename(conversion, node)
             covered.update(ast.walk(node))
+
+
+def _is_member_of_converted(conversion: Conversion, node: ast.expr) -> bool:
+    """As `rate` is in `tf.flags.FLAGS.rate`."""
+    return any(map(conversion.is_replaced, ast.walk(node)))
 
 
 def _is_alias_for_prefix(conversion: Conversion, node: ast.expr) -> bool:

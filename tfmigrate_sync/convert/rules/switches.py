@@ -3,10 +3,12 @@
 import ast
 from collections.abc import Iterable
 
+from tfmigrate_sync.convert.arguments import arguments
 from tfmigrate_sync.convert.chains import Chain, from_model, is_taken_by, pass_down
 from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.fetches import Fetch
+from tfmigrate_sync.convert.rules.queues import BATCHES
 from tfmigrate_sync.convert.stages import Stage
 
 STAGE = Stage.INPUTS
@@ -35,6 +37,8 @@ def apply(conversion: Conversion) -> None:
             group = training if kind != "assignment" else group
             if kind == "assignment":
                 conversion.leave(chain[-1], "this assignment never ran, so it is not known which step wants it")
+        if kind == "statistics" and group & training:
+            group = _without_evaluation(conversion, chain[-1], group)
         if kind == "assignment":
             _check_assignment(conversion, chain[-1], group)
         if group not in names:
@@ -57,15 +61,17 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     last = api.rpartition(".")[2]
     if values.is_method(call, "Optimizer", "minimize", "apply_gradients") and not values.callees(call):
         return "optimizer"
+    if last == "create_train_op":
+        return "optimizer"
     if values.is_method(call, "ExponentialMovingAverage", "apply"):
         return "average"
-    if values.is_method(call, "Iterator", "get_next"):
+    if values.is_method(call, "Iterator", "get_next") or api in BATCHES:
         return "batch"
     if api in _ASSIGNMENTS or (method_name(call) in _ASSIGNMENTS and values.is_variable(receiver(call))):
         return "assignment"
     if api.startswith("metrics."):
         return "metric"
-    may_normalize = "normalizer_fn" in conversion.names and api.startswith("contrib.")
+    may_normalize = api.startswith("contrib.") and "normalizer_fn" in {*conversion.names, *arguments(conversion, call)}
     if last in ("batch_norm", "batch_normalization") and api != "nn.batch_normalization":
         return "statistics"
     return "statistics" if may_normalize and last in ("conv2d", "fully_connected", "repeat") else None
@@ -87,10 +93,23 @@ def _leave_unknown_effects(conversion: Conversion, fetches: list[Fetch], known: 
                 conversion.leave(node, "this changes state in a way that has no native form here")
 
 
+def _without_evaluation(conversion: Conversion, call: ast.AST, group: frozenset[Fetch]) -> frozenset[Fetch]:
+    """A layer may move its statistics whenever it is computed. One worker must be able to evaluate alone."""
+    updating = {fetch for fetch in group if any(map(conversion.plumbing.is_gone, fetch.tensors))}
+    kept = group & (conversion.model.training | updating)
+    if kept != group:
+        conversion.note(call, "only training moves this layer's statistics now, even if evaluation uses training mode")
+    return kept
+
+
 def _check_assignment(conversion: Conversion, call: ast.AST, group: frozenset[Fetch]) -> None:
     """Each worker now assigns to its own copy, which is right only if all assign the same."""
     if group and conversion.facts.workers > 1 and (conversion.code.api(call) or method_name(call)) != "assign":
-        conversion.leave(call, "each worker added this to the one shared variable; now each has a copy of its own")
+        # What each adds can travel with the gradients, but then the sum is not known before the step ends.
+        kept = [fetch for fetch in group if not isinstance(conversion.code.parents[fetch.call], ast.Expr)]
+        is_fetched = any(set(fetch.tensors) & set(conversion.values.tensors(call)) for fetch in kept)
+        if is_fetched or not group <= conversion.model.training:
+            conversion.leave(call, "each worker added this to the one shared variable; now each has a copy of its own")
     for fetch in group:
         conversion.model.check_runs_everywhere(fetch)
 

@@ -8,6 +8,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.tables import redirect
+from tfmigrate_sync.convert.values import bind
 from tfmigrate_sync.record.facts import Function, Plain
 
 STAGE = Stage.CALLS
@@ -19,6 +20,7 @@ _FUNCTIONS = {
     "contrib.slim.get_trainable_variables": "weights.trainable_variables",
     **dict.fromkeys(("global_variables", "all_variables"), "weights.all_variables"),
     **{f"train.{verb}_global_step": "weights.global_step" for verb in ("get", "create", "get_or_create")},
+    **{f"contrib.{home}.get_variables": "weights.all_variables" for home in ("slim", "framework")},
     "add_to_collection": "tracing.collect",
     "get_collection": "tracing.collected",
 }
@@ -37,6 +39,8 @@ def apply(conversion: Conversion) -> None:
         if isinstance(node, ast.Call):
             if api in ("Variable", "get_variable"):
                 _declaration(conversion, node, api)
+            elif _is_shared_sum(conversion, node):
+                _add_from_each_worker(conversion, node)
             elif api in ("assign", "assign_add", "assign_sub"):
                 given = arguments(conversion, node)
                 conversion.replace(node, *operand(given["ref"]), f".{api}(", given["value"], ")")
@@ -46,9 +50,29 @@ def apply(conversion: Conversion) -> None:
             conversion.replace(node, "True")
         elif api.startswith("GraphKeys.") and (key := _KEYS.get(api.removeprefix("GraphKeys."))):
             conversion.replace(node, f'"{key}"')
-        elif isinstance(node, ast.Attribute) and node.attr == "name" and getattr(node.value, "attr", "") == "op":
-            if values.is_variable(owner := vars(node.value)["value"]):
-                conversion.replace(node, needs("weights.name_of"), "(", owner, ")")
+        else:
+            _name_of_operation(conversion, node)
+
+
+def _is_shared_sum(conversion: Conversion, call: ast.Call) -> bool:
+    api = conversion.code.api(call)
+    name = api or (method_name(call) and conversion.values.is_variable(receiver(call)) and method_name(call))
+    is_in_step = call in conversion.model.traced and call not in conversion.left
+    return name in ("assign_add", "assign_sub") and is_in_step and conversion.facts.workers > 1
+
+
+def _add_from_each_worker(conversion: Conversion, call: ast.Call) -> None:
+    api = conversion.code.api(call)
+    given = arguments(conversion, call) if api else {"ref": receiver(call), **bind(call, ["delta"])}
+    amount = given.get("value") or given["delta"]
+    signed = ["-", *operand(amount)] if (api or method_name(call)) == "assign_sub" else [amount]
+    conversion.replace(call, needs("updates.add"), "(", given["ref"], ", ", *signed, ")")
+
+
+def _name_of_operation(conversion: Conversion, node: ast.AST) -> None:
+    match node:
+        case ast.Attribute(ast.Attribute(owner, "op"), "name") if conversion.values.is_variable(owner):
+            conversion.replace(node, needs("weights.name_of"), "(", owner, ")")
 
 
 def _declaration(conversion: Conversion, call: ast.Call, api: str) -> None:

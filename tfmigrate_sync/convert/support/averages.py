@@ -27,12 +27,18 @@ class ExponentialMovingAverage:
         self.decay, self.num_updates, self.name, self.local = decay, num_updates, name, local
         self.averages: dict[Any, tf.Variable] = {}
 
-    def apply(self, var_list: Sequence[Any] | None = None, update: bool = True, after_update: bool = False) -> None:
+    def apply(
+        self,
+        var_list: Sequence[Any] | None = None,
+        update: bool = True,
+        after_update: bool = False,
+        by_each_worker: bool = True,
+    ) -> None:
         """Averages the values that variables have before this step's update, or with `after_update`, after it."""
         for value in weights.trainable_variables() if var_list is None else var_list:
             average = self._make(value)
             if update and (self.local or isinstance(value, tf.Variable)):
-                self._move_alike(average, value, after_update)
+                self._move_alike(average, value, after_update, by_each_worker and not self.local)
             elif update:
                 move_towards(average, value, self._decay())
 
@@ -43,27 +49,32 @@ class ExponentialMovingAverage:
         return tf.minimum(self.decay, (1 + count) / (10 + count))
 
     def _make(self, value: Any) -> tf.Variable:
-        is_variable = isinstance(value, tf.Variable)
-        owner = weights.name_of(value) if is_variable else tracing.unique_name(value.op.name, "average")
-        start = value.read_value if is_variable else lambda: tf.zeros(value.shape, value.dtype)
-        # A tensor's name may differ between passes, so the first pass's variable is kept.
-        average = tracing.once(lambda: weights.named(f"{owner}/{self.name}", start, local=self.local))
+        if isinstance(value, tf.Variable):
+            average = weights.named(
+                weights.current_scope().below(self.average_name(value)), value.read_value, local=self.local
+            )
+        else:
+            name = weights.current_scope().below(f"{tracing.unique_name(value.op.name, 'average')}/{self.name}")
+            # A tensor's name may differ between passes, so the first pass's variable is kept.
+            average = tracing.once(lambda: weights.named(name, tf.zeros(value.shape, value.dtype), local=self.local))
         self.averages[value.ref()] = average
         return average
 
-    def _move_alike(self, average: tf.Variable, value: Any, after_update: bool) -> None:
+    def _move_alike(self, average: tf.Variable, value: Any, after_update: bool, by_each_worker: bool) -> None:
         """Every worker holds the same value, so their moves add up to one, with nothing to send."""
         before = tf.convert_to_tensor(value), self._decay()
 
         def apply(received: updates.Received) -> None:
             target, decay = (value, self._decay()) if after_update else before
-            moves = 1.0 if self.local else tf.cast(received.workers, average.dtype)
+            moves = tf.cast(received.workers, average.dtype) if by_each_worker else 1.0
             average.assign_sub((average - target) * (1 - tf.cast(decay, average.dtype) ** moves))
 
         updates.schedule(average.name, [], apply)
 
     def average(self, var: Any) -> tf.Variable | None:
-        return self.averages.get(var.ref())
+        if var.ref() in self.averages or not isinstance(var, tf.Variable):
+            return self.averages.get(var.ref())
+        return weights.by_name.get(self.average_name(var))  # an optimizer keeps it, and this pass does not train
 
     def average_name(self, var: tf.Variable) -> str:
         return f"{weights.name_of(var)}/{self.name}"

@@ -1,32 +1,30 @@
-"""Reading a tf.data pipeline from inside a step."""
+"""Hands the elements of a tf.data pipeline to the steps that need them."""
 
 from typing import Any
 
 import tensorflow as tf
 
-from . import steps
+from . import steps, tracing
 
 
 class Reader:
-    """An iterator that can start again, or change its dataset, without the steps being traced again."""
+    """Is read just before a step. Running out of data inside one would break the all-reduce for the other workers."""
 
     def __init__(self, dataset: tf.data.Dataset) -> None:
         self.dataset = dataset
-        self.specs = tf.nest.flatten(dataset.element_spec)
-        self.layout = {"output_types": [s.dtype for s in self.specs], "output_shapes": [s.shape for s in self.specs]}
-        with tf.device("CPU"):
-            self.handle = tf.raw_ops.AnonymousIteratorV3(**self.layout)
+        self.arrived: list[Any] = []  # for the step that is being traced
         self.restart()
 
     def restart(self) -> None:
-        with tf.device("CPU"):
-            tf.raw_ops.MakeIterator(dataset=tf.data.experimental.to_variant(self.dataset), iterator=self.handle)
+        self.iterator = iter(self.dataset)
+
+    def read(self) -> Any:
+        return self.iterator.get_next()
 
     def get_next(self, needed: bool = True) -> Any:
         """The next element. A step that has no use for it gets stand-ins, and consumes nothing."""
-        with tf.device("CPU"):
-            if needed:
-                tensors = tf.raw_ops.IteratorGetNext(iterator=self.handle, **self.layout)
-            else:
-                tensors = [steps.stand_in(spec) for spec in self.specs]
-        return tf.nest.pack_sequence_as(self.dataset.element_spec, tensors)
+        if needed:
+            tracing.collect("readers", self)
+        if needed and self.arrived:
+            return self.arrived.pop(0)
+        return tf.nest.map_structure(steps.stand_in, self.dataset.element_spec)

@@ -44,6 +44,16 @@ def glorot_normal(seed: int | None = None) -> Initializer:
     return variance_scaling(1.0, "fan_avg", "truncated_normal", seed)
 
 
+def unit_scaling(factor: float = 1.0, seed: int | None = None) -> Initializer:
+    """The default of TensorFlow 0.x."""
+
+    def draw(shape: Sequence[int], dtype: Any = tf.float32) -> tf.Tensor:
+        limit = factor * math.sqrt(3 / max(1, math.prod(shape[:-1])))
+        return tf.random.uniform(shape, -limit, limit, dtype, seed)
+
+    return draw
+
+
 def he(factor: float = 2.0, mode: str = "FAN_IN", uniform: bool = False, seed: int | None = None) -> Initializer:
     """Slim's variance scaling, which makes up for truncation with a round 1.3."""
     if uniform:

@@ -11,12 +11,17 @@ from . import weights as variables
 Regularizer = Callable[[Any], tf.Tensor | None]
 
 
-def weighted(losses: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
+def add(loss: tf.Tensor) -> None:
+    tracing.collect("losses", loss)
+
+
+def weighted(losses: tf.Tensor, weights: Any = 1.0, scope: str = "weighted_loss") -> tf.Tensor:
     dtype, losses = losses.dtype, tf.cast(losses, tf.float32)
     spread = tf.cast(weights, tf.float32) * tf.ones_like(losses)
     counted = tf.reduce_sum(tf.cast(spread != 0, tf.float32))
-    loss = tf.cast(tf.math.divide_no_nan(tf.reduce_sum(losses * spread), counted), dtype)
-    tracing.collect("losses", loss)
+    with tf.name_scope(scope):  # scripts make tags of a loss's name
+        loss = tf.cast(tf.math.divide_no_nan(tf.reduce_sum(losses * spread), counted, "value"), dtype)
+    add(loss)
     return loss
 
 
@@ -26,48 +31,66 @@ def _error(labels: Any, predictions: Any) -> tf.Tensor:
     return predictions - labels
 
 
-def mean_squared_error(labels: Any, predictions: Any, weights: Any = 1.0) -> tf.Tensor:
-    return weighted(tf.square(_error(labels, predictions)), weights)
+def mean_squared_error(
+    labels: Any, predictions: Any, weights: Any = 1.0, scope: str = "mean_squared_error"
+) -> tf.Tensor:
+    return weighted(tf.square(_error(labels, predictions)), weights, scope)
 
 
-def absolute_difference(labels: Any, predictions: Any, weights: Any = 1.0) -> tf.Tensor:
-    return weighted(tf.abs(_error(labels, predictions)), weights)
+def absolute_difference(
+    labels: Any, predictions: Any, weights: Any = 1.0, scope: str = "absolute_difference"
+) -> tf.Tensor:
+    return weighted(tf.abs(_error(labels, predictions)), weights, scope)
 
 
-def huber_loss(labels: Any, predictions: Any, weights: Any = 1.0, delta: float = 1.0) -> tf.Tensor:
+def huber_loss(
+    labels: Any, predictions: Any, weights: Any = 1.0, delta: float = 1.0, scope: str = "huber_loss"
+) -> tf.Tensor:
     size = tf.abs(_error(labels, predictions))
     quadratic = tf.minimum(size, delta)
-    return weighted(0.5 * quadratic**2 + delta * (size - quadratic), weights)
+    return weighted(0.5 * quadratic**2 + delta * (size - quadratic), weights, scope)
 
 
-def hinge_loss(labels: Any, logits: Any, weights: Any = 1.0) -> tf.Tensor:
-    return weighted(tf.nn.relu(1 - (2 * tf.cast(labels, tf.float32) - 1) * tf.cast(logits, tf.float32)), weights)
+def hinge_loss(labels: Any, logits: Any, weights: Any = 1.0, scope: str = "hinge_loss") -> tf.Tensor:
+    return weighted(tf.nn.relu(1 - (2 * tf.cast(labels, tf.float32) - 1) * tf.cast(logits, tf.float32)), weights, scope)
 
 
-def log_loss(labels: Any, predictions: Any, weights: Any = 1.0, epsilon: float = 1e-7) -> tf.Tensor:
+def log_loss(
+    labels: Any, predictions: Any, weights: Any = 1.0, epsilon: float = 1e-7, scope: str = "log_loss"
+) -> tf.Tensor:
     y, p = tf.cast(labels, tf.float32), tf.cast(predictions, tf.float32)
-    return weighted(-y * tf.math.log(p + epsilon) - (1 - y) * tf.math.log(1 - p + epsilon), weights)
+    return weighted(-y * tf.math.log(p + epsilon) - (1 - y) * tf.math.log(1 - p + epsilon), weights, scope)
 
 
 def sigmoid_cross_entropy(
-    multi_class_labels: Any, logits: tf.Tensor, weights: Any = 1.0, label_smoothing: float = 0
+    multi_class_labels: Any,
+    logits: tf.Tensor,
+    weights: Any = 1.0,
+    label_smoothing: float = 0,
+    scope: str = "sigmoid_cross_entropy_loss",
 ) -> tf.Tensor:
     labels = tf.cast(multi_class_labels, logits.dtype) * (1 - label_smoothing) + 0.5 * label_smoothing
-    return weighted(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits), weights)
+    return weighted(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits), weights, scope)
 
 
 def softmax_cross_entropy(
-    onehot_labels: Any, logits: tf.Tensor, weights: Any = 1.0, label_smoothing: float = 0
+    onehot_labels: Any,
+    logits: tf.Tensor,
+    weights: Any = 1.0,
+    label_smoothing: float = 0,
+    scope: str = "softmax_cross_entropy_loss",
 ) -> tf.Tensor:
     labels = tf.cast(onehot_labels, logits.dtype)
     if label_smoothing:
         labels = labels * (1 - label_smoothing) + label_smoothing / tf.cast(tf.shape(labels)[-1], logits.dtype)
-    return weighted(tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(labels), logits), weights)
+    return weighted(tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(labels), logits), weights, scope)
 
 
-def sparse_softmax_cross_entropy(labels: Any, logits: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
+def sparse_softmax_cross_entropy(
+    labels: Any, logits: tf.Tensor, weights: Any = 1.0, scope: str = "sparse_softmax_cross_entropy_loss"
+) -> tf.Tensor:
     labels = tf.reshape(labels, tf.shape(logits)[:-1])
-    return weighted(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), weights)
+    return weighted(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits), weights, scope)
 
 
 def regularization_losses(scope: str | None = None) -> list[tf.Tensor]:

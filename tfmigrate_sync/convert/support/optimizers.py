@@ -9,16 +9,18 @@ from . import cluster, sparse, tracing, updates, weights
 
 Pairs = Iterable[tuple[Any, tf.Variable]]
 
+_names: dict[tuple[int, str, str], str] = {}
+
 
 class Optimizer:
     """Applies one of TensorFlow's fused update kernels to each variable."""
 
-    name = ""
     kernel = ""
     has_sparse_kernel = True  # without one, rows that no worker touched get a gradient of zero
 
-    def __init__(self, settings: dict[str, Any], slots: dict[str, float], **options: bool) -> None:
-        self.settings, self.slots, self.options = settings, slots, options
+    def __init__(self, name: str, settings: dict[str, Any], slots: dict[str, float], **options: bool) -> None:
+        self.name, self.settings, self.slots, self.options = name, settings, slots, options
+        self.number = tracing.occurrence("optimizer")  # the same in each pass, whichever optimizers that pass applies
 
     def compute_gradients(self, loss: tf.Tensor, var_list: Sequence[tf.Variable] | None = None) -> list[Any]:
         variables = weights.trainable_variables() if var_list is None else tf.nest.flatten(var_list)
@@ -37,11 +39,18 @@ class Optimizer:
         Synchronous(self).apply_gradients(grads_and_vars, global_step)
 
     def state_of(self, variable: tf.Variable) -> dict[str, tf.Variable]:
-        def slot(start: float) -> tf.Variable:
-            name = tracing.unique_name(f"{weights.name_of(variable)}/{self.name}", "slot")
-            return weights.named(name, lambda: tf.fill(variable.shape, tf.cast(start, variable.dtype)))
+        def slot(kind: str, start: float) -> tf.Variable:
+            name = weights.current_scope().below(f"{weights.name_of(variable)}/{self.name}")
+            return self.own(kind, name, lambda: tf.fill(variable.shape, tf.cast(start, variable.dtype)))
 
-        return {argument: slot(start) for argument, start in self.slots.items()}
+        return {kind: slot(kind, start) for kind, start in self.slots.items()}
+
+    def own(self, kind: str, name: str, initial_value: Any) -> tf.Variable:
+        """A variable of this optimizer's, made on first use. Its name is numbered if another has it."""
+        key = self.number, kind, name
+        if key not in _names:
+            _names[key] = tracing.unique_name(name, "slot")
+        return weights.named(_names[key], initial_value)
 
     def shared_state(self) -> dict[str, tf.Variable]:
         return {}
@@ -63,7 +72,14 @@ class Optimizer:
 class Synchronous(Optimizer):
     """Combines one gradient from each worker, by `reduce` ("MEAN" or "SUM"), and applies the result once."""
 
-    def __init__(self, optimizer: Optimizer, reduce: str = "MEAN", replicas_to_aggregate: int | None = None) -> None:
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        reduce: str = "MEAN",
+        replicas_to_aggregate: int | None = None,
+        variable_averages: Any = None,
+        variables_to_average: Sequence[tf.Variable] | None = None,
+    ) -> None:
         if reduce not in ("MEAN", "SUM"):
             raise ValueError(f'reduce is "MEAN" or "SUM", not {reduce!r}')
         if cluster.num_workers > 1 and replicas_to_aggregate not in (None, cluster.num_workers):
@@ -72,6 +88,7 @@ class Synchronous(Optimizer):
                 f"so it cannot aggregate {replicas_to_aggregate}."
             )
         self.optimizer, self.reduce = optimizer, reduce
+        self.variable_averages, self.variables_to_average = variable_averages, variables_to_average
 
     def apply_gradients(self, grads_and_vars: Pairs, global_step: Any = None) -> None:
         optimizer = self.optimizer
@@ -97,8 +114,47 @@ class Synchronous(Optimizer):
             if global_step is not None:
                 global_step.assign_add(1)
 
-        names = ",".join(variable.name for _, variable in pairs)
-        updates.schedule(names, dense, apply, [part for each in rows if each for part in each.message])
+        name = f"{optimizer.number}:" + ",".join(variable.name for _, variable in pairs)
+        self.schedule(name, dense, apply, [part for each in rows if each for part in each.message])
+        if self.variable_averages:
+            self.variable_averages.apply(self.variables_to_average, after_update=True, by_each_worker=False)
+
+    def schedule(self, name: str, gradients: list[tf.Tensor], apply: updates.Apply, message: Sequence[Any]) -> None:
+        updates.schedule(name, gradients, apply, message)
+
+
+class Accumulating(Synchronous):
+    """Each update takes `replicas_to_aggregate` gradients, so each worker makes several steps for it."""
+
+    def __init__(self, optimizer: Optimizer, reduce: str, replicas_to_aggregate: int) -> None:
+        super().__init__(optimizer, reduce)
+        self.steps, left_over = divmod(replicas_to_aggregate, cluster.num_workers)
+        if left_over:
+            raise ValueError(f"{cluster.num_workers} workers cannot share {replicas_to_aggregate} gradients evenly.")
+
+    def schedule(self, name: str, gradients: list[tf.Tensor], apply: updates.Apply, message: Sequence[Any]) -> None:
+        if message:
+            raise ValueError("Sparse gradients cannot be accumulated over several steps.")
+        if name not in _accumulated:
+            with tf.init_scope():
+                starts = [0, 0.0, *(tf.zeros(each.shape, each.dtype) for each in gradients)]
+                _accumulated[name] = [tf.Variable(start, trainable=False, name="accumulated") for start in starts]
+        steps, count, *totals = sums = _accumulated[name]
+
+        def finish() -> None:
+            apply(updates.Received([total.read_value() for total in totals], count.read_value(), None))
+            for each in sums:
+                each.assign(tf.zeros_like(each))
+
+        def add(received: updates.Received) -> None:
+            for each, more in zip(sums, [1, received.workers, *received.totals], strict=True):
+                each.assign_add(tf.cast(more, each.dtype))
+            tf.cond(steps >= self.steps, finish, lambda: None)
+
+        updates.schedule(name, gradients, add)
+
+
+_accumulated: dict[str, list[tf.Variable]] = {}
 
 
 def _as_tensor(value: Any) -> tf.Tensor:
@@ -107,7 +163,7 @@ def _as_tensor(value: Any) -> tf.Tensor:
 
 class GradientDescent(Optimizer):
     def __init__(self, learning_rate: Any) -> None:
-        super().__init__({"lr": learning_rate}, {})
+        super().__init__("GradientDescent", {"lr": learning_rate}, {})
 
     def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
         rate = tf.cast(settings["lr"], variable.dtype)
@@ -120,39 +176,45 @@ class GradientDescent(Optimizer):
 
 
 class Momentum(Optimizer):
-    name = kernel = "Momentum"
+    kernel = "Momentum"
 
-    def __init__(self, learning_rate: Any, momentum: Any, use_nesterov: bool = False) -> None:
-        super().__init__({"lr": learning_rate, "momentum": momentum}, {"accum": 0}, use_nesterov=use_nesterov)
+    def __init__(self, learning_rate: Any, momentum: Any, name: str = "Momentum", use_nesterov: bool = False) -> None:
+        super().__init__(name, {"lr": learning_rate, "momentum": momentum}, {"accum": 0}, use_nesterov=use_nesterov)
 
 
 class Adagrad(Optimizer):
-    name = kernel = "Adagrad"
+    kernel = "Adagrad"
 
-    def __init__(self, learning_rate: Any, initial_accumulator_value: float = 0.1) -> None:
-        super().__init__({"lr": learning_rate}, {"accum": initial_accumulator_value})
+    def __init__(self, learning_rate: Any, initial_accumulator_value: float = 0.1, name: str = "Adagrad") -> None:
+        super().__init__(name, {"lr": learning_rate}, {"accum": initial_accumulator_value})
 
 
 class Adadelta(Optimizer):
-    name = kernel = "Adadelta"
+    kernel = "Adadelta"
 
-    def __init__(self, learning_rate: Any = 0.001, rho: Any = 0.95, epsilon: Any = 1e-8) -> None:
-        super().__init__({"lr": learning_rate, "rho": rho, "epsilon": epsilon}, {"accum": 0, "accum_update": 0})
+    def __init__(
+        self, learning_rate: Any = 0.001, rho: Any = 0.95, epsilon: Any = 1e-8, name: str = "Adadelta"
+    ) -> None:
+        super().__init__(name, {"lr": learning_rate, "rho": rho, "epsilon": epsilon}, {"accum": 0, "accum_update": 0})
 
 
 class RMSProp(Optimizer):
-    name = "RMSProp"
-
     def __init__(
-        self, learning_rate: Any, decay: Any = 0.9, momentum: Any = 0.0, epsilon: Any = 1e-10, centered: bool = False
+        self,
+        learning_rate: Any,
+        decay: Any = 0.9,
+        momentum: Any = 0.0,
+        epsilon: Any = 1e-10,
+        centered: bool = False,
+        name: str = "RMSProp",
     ) -> None:
         self.kernel = "CenteredRMSProp" if centered else "RMSProp"
         settings = {"lr": learning_rate, "rho": decay, "momentum": momentum, "epsilon": epsilon}
-        super().__init__(settings, {"ms": 1, "mg": 0, "mom": 0} if centered else {"ms": 1, "mom": 0})
+        super().__init__(name, settings, {"ms": 1, "mg": 0, "mom": 0} if centered else {"ms": 1, "mom": 0})
 
 
 class Ftrl(Optimizer):
-    name = kernel = "Ftrl"
+    kernel = "Ftrl"
 
     def __init__(
         self,
@@ -161,25 +223,25 @@ class Ftrl(Optimizer):
         initial_accumulator_value: float = 0.1,
         l1_regularization_strength: float = 0.0,
         l2_regularization_strength: float = 0.0,
+        name: str = "Ftrl",
     ) -> None:
         penalties = {"l1": l1_regularization_strength, "l2": l2_regularization_strength}
         settings = {"lr": learning_rate, "lr_power": learning_rate_power, **penalties}
-        super().__init__(settings, {"accum": initial_accumulator_value, "linear": 0})
+        super().__init__(name, settings, {"accum": initial_accumulator_value, "linear": 0})
 
 
 class Adam(Optimizer):
-    name = kernel = "Adam"
+    kernel = "Adam"
     has_sparse_kernel = False
 
-    def __init__(self, learning_rate: Any = 0.001, beta1: Any = 0.9, beta2: Any = 0.999, epsilon: Any = 1e-8) -> None:
+    def __init__(
+        self, learning_rate: Any = 0.001, beta1: Any = 0.9, beta2: Any = 0.999, epsilon: Any = 1e-8, name: str = "Adam"
+    ) -> None:
         settings = {"lr": learning_rate, "beta1": beta1, "beta2": beta2, "epsilon": epsilon}
-        super().__init__(settings, {"m": 0, "v": 0})
+        super().__init__(name, settings, {"m": 0, "v": 0})
 
     def shared_state(self) -> dict[str, tf.Variable]:
-        return {
-            f"{beta}_power": weights.named(tracing.unique_name(f"{beta}_power", "slot"), self.settings[beta])
-            for beta in ("beta1", "beta2")
-        }
+        return {f"{beta}_power": self.own(beta, f"{beta}_power", self.settings[beta]) for beta in ("beta1", "beta2")}
 
     def advance(self, shared_state: dict[str, tf.Variable]) -> None:
         for beta in ("beta1", "beta2"):

@@ -118,7 +118,9 @@ def batch_norm(
         size = inputs.shape[-1:]
         gamma = weights.get("gamma", size, inputs.dtype, tf.ones, trainable=trainable) if scale else None
         beta = weights.get("beta", size, inputs.dtype, tf.zeros, trainable=trainable) if center else None
-        outputs = layers.normalize(inputs, gamma, beta, decay, epsilon, is_training, update)
+        outputs = layers.normalize(
+            inputs, gamma, beta, decay, epsilon, is_training, update, inputs.shape.rank in (2, 4)
+        )
         return activation_fn(outputs) if activation_fn else outputs
 
 
@@ -158,3 +160,19 @@ def repeat(inputs: tf.Tensor, repetitions: int, layer: Layer, *args: Any, **kwar
         for number in range(1, repetitions + 1):
             inputs = layer(inputs, *args, scope=f"{scope or layer.__name__}_{number}", **kwargs)
         return inputs
+
+
+def create_train_op(
+    total_loss: tf.Tensor,
+    optimizer: Any,
+    global_step: Any = None,
+    variables_to_train: Sequence[tf.Variable] | None = None,
+    clip_gradient_norm: float = 0,
+) -> tf.Tensor:
+    """Updates the variables when the step ends, and gives the loss."""
+    total_loss = tf.debugging.check_numerics(total_loss, "The loss is infinite or NaN")
+    pairs = [pair for pair in optimizer.compute_gradients(total_loss, variables_to_train) if pair[0] is not None]
+    if clip_gradient_norm > 0:
+        pairs = [(tf.clip_by_norm(gradient, clip_gradient_norm), variable) for gradient, variable in pairs]
+    optimizer.apply_gradients(pairs, weights.global_step() if global_step is None else global_step)
+    return total_loss

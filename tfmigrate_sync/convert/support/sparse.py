@@ -3,7 +3,9 @@
 import numpy as np
 import tensorflow as tf
 
-from . import aggregate, tracing
+from tfmigrate_compat.sync import aggregate
+
+from . import tracing
 
 
 class Rows:

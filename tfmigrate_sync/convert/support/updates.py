@@ -112,6 +112,12 @@ def schedule_in_worker_order(name: str, value: tf.Tensor, apply: Callable[[tf.Te
     schedule(name, [tf.tensordot(mine, value, 0), mine], apply_each)
 
 
+def add(variable: tf.Variable, amount: Any) -> None:
+    """When the step ends, adds every worker's own amount to the variable."""
+    share = tf.cast(tf.convert_to_tensor(amount, dtype_hint=variable.dtype), variable.dtype)
+    schedule(variable.name, [tf.ensure_shape(share, variable.shape)], lambda got: variable.assign_add(got.totals[0]))
+
+
 def apply_pending() -> bool:
     """Applies what this step has scheduled, and tells whether that takes the other workers."""
     pending = tracing.current.collections.pop("pending", [])

@@ -61,7 +61,10 @@ def doubts(graph: Any) -> tuple[str, ...]:
     found = [f"it draws from {kind}, whose numbers cannot be shared" for kind in sorted(kinds & UNSHARED_OPS)]
     if kinds & {"RandomShuffleQueue", "RandomShuffleQueueV2"}:
         found.append("it shuffles its input in a queue, whose order depends on the timing of threads")
-    if any(len(runner.enqueue_ops) > 1 for runner in graph.get_collection(ops.GraphKeys.QUEUE_RUNNERS)):
+    runners = graph.get_collection(ops.GraphKeys.QUEUE_RUNNERS)
+    if any(each.type in SHARED_OPS for runner in runners for each in needed_for(graph, runner.enqueue_ops)):
+        found.append("it draws random numbers while it fills a queue, ahead of the updates")
+    if any(len(runner.enqueue_ops) > 1 for runner in runners):
         found.append("it fills a queue from several threads, in no fixed order")
     return tuple(found)
 

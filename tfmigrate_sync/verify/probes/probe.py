@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 class VerifyProbe(Probe):
     """`trainers` lists the tasks that run the training loop, the chief first. `address` is the referee's socket."""
 
-    def __init__(self, side: Side, trainers: list[tuple[str, int]], address: str, steps: int) -> None:
+    def __init__(
+        self, side: Side, trainers: list[tuple[str, int]], address: str, steps: int, in_order: bool = False
+    ) -> None:
+        self._in_order = in_order  # the original reads through queues
         self._side, self._trainers, self._address, self._steps = side, trainers, address, steps
         self._source: Source | None = None
         self._observer: Observer | None = None
@@ -41,6 +44,10 @@ class VerifyProbe(Probe):
             referee.send((self._side, worker))
             self._observer = Chosen(referee, worker, self._steps, self._source, end_task)
             self._observer.install()
+            if self._in_order:
+                from tfmigrate_sync.verify.probes import queues
+
+                queues.keep_in_order()
 
     def transform(self, tree: ast.Module, module: Module) -> ast.Module:
         assert self._source

@@ -20,7 +20,7 @@ from tfmigrate_compat import sync
 from tfmigrate_compat.sync.direct import run_directly
 from tfmigrate_compat.sync.steps import Stepper
 from tfmigrate_compat.sync.update import updates_in
-from tfmigrate_sync.verify.messages import Entering, Reached, Snapshot, State, Training, Value, Variable
+from tfmigrate_sync.verify.messages import Entering, Reached, Snapshot, State, Training, Value, Variable, Withdrawn
 from tfmigrate_sync.verify.probes import graphs, seeds
 from tfmigrate_sync.verify.probes.noise import SHARED_OPS, Noise
 from tfmigrate_sync.verify.probes.observer import Observer, input_values, is_numeric, result_values
@@ -78,7 +78,12 @@ class SessionObserver(Observer):
         assigned = [] if self._training else graphs.assignments(graphs.needed_for(graph, fetches))
         self._set_up.update(assigned)
         count = {self._counts[graph]: self.updates} if graph in self._counts and not assigned else {}
-        results = self._run(session, fetches, {**feed, **count}, **options)
+        try:
+            results = self._run(session, fetches, {**feed, **count}, **options)
+        except errors.OpError:
+            if training:
+                self.tell(Withdrawn(self.updates + 1))
+            raise
         self.record(training, _inputs(graph, feed), _results(graph, fetches, results) if from_user else ())
         if training and self._is_updated(session):
             self.updates += 1

@@ -1,0 +1,39 @@
+"""Ways of training that no rule's own fixture has room for, and the support package as a whole."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tfmigrate_sync.convert import support
+from tfmigrate_sync.convert.bundle import bundle
+from tfmigrate_sync.convert.output import write_folder
+from tfmigrate_sync.errors import Refusal
+
+SCRIPTS = Path(__file__).with_name("fixtures") / "scripts"
+
+
+@pytest.mark.parametrize("name", ["more_gradients", "slim_training"])
+def test_converts_to_an_equal_script(name, convert_script):
+    convert_script(SCRIPTS / f"{name}.py").assert_equal()
+
+
+def test_refuses_gradients_that_the_workers_cannot_share_evenly(convert_script):
+    with pytest.raises(Refusal, match="takes 3 gradients from 2 workers"):
+        convert_script((SCRIPTS / "more_gradients.py").read_text().replace("aggregate=4", "aggregate=3"))
+
+
+@pytest.mark.parametrize("path", sorted(Path(support.__file__).parent.glob("[!_]*.py")), ids=lambda path: path.stem)
+def test_a_bundle_holds_all_that_it_uses(path, tmp_path):
+    names = [node.name for node in ast.parse(path.read_text()).body if hasattr(node, "name")]
+    for name in {names[0], names[len(names) // 2], names[-1], "SavingLoop"} & set(names):
+        files = bundle({f"{path.stem}.{name}"})
+        write_folder(tmp_path / name, files)
+        imports = [node for text in files.values() for node in ast.parse(text).body if isinstance(node, ast.ImportFrom)]
+        assert not any((node.module or "").startswith("tfmigrate") for node in imports)
+        assert {alias.name for node in imports if node.level for alias in node.names} <= {file.stem for file in files}
+    subprocess.run(
+        [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F", tmp_path], check=True
+    )

@@ -11,11 +11,13 @@ from tfmigrate_sync.convert import support
 from tfmigrate_sync.convert.bundle import bundle
 from tfmigrate_sync.convert.output import write_folder
 from tfmigrate_sync.errors import Refusal
+from tfmigrate_sync.launch.job import Job
+from tfmigrate_sync.verify import compare
 
 SCRIPTS = Path(__file__).with_name("fixtures") / "scripts"
 
 
-@pytest.mark.parametrize("name", ["more_gradients", "slim_training"])
+@pytest.mark.parametrize("name", ["more_gradients", "slim_training", "two_datasets"])
 def test_converts_to_an_equal_script(name, convert_script):
     convert_script(SCRIPTS / f"{name}.py").assert_equal()
 
@@ -37,3 +39,17 @@ def test_a_bundle_holds_all_that_it_uses(path, tmp_path):
     subprocess.run(
         [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F", tmp_path], check=True
     )
+
+
+def test_verify_gives_up_when_both_programs_wait(launcher, write_script, tmp_path, monkeypatch):
+    monkeypatch.setattr(compare, "STALL", 4)
+    stuck = """
+        import threading
+        import tensorflow as tf
+
+        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        threading.Event().wait()
+    """
+    verdict = compare.verify(launcher, Job(SCRIPTS / "more_gradients.py"), write_script(stuck), cwd=tmp_path)
+    assert verdict.word == "not comparable"
+    assert "stalled" in verdict.reason

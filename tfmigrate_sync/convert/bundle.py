@@ -1,6 +1,7 @@
 """The support package of one conversion: the definitions that its code reaches, and no others."""
 
 import ast
+import copy
 import re
 from collections import defaultdict
 from functools import cache
@@ -129,4 +130,6 @@ def keep_aliases(document: Document, node: ast.Import | ast.ImportFrom, aliases:
     if not aliases:
         document.remove(document.statements[node])
     elif len(aliases) < len(node.names):
-        document.replace(node, ast.unparse(type(node)(**vars(node) | {"names": aliases})))
+        shorter = copy.copy(node)
+        shorter.names = aliases
+        document.replace(node, ast.unparse(shorter))

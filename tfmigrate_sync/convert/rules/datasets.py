@@ -7,6 +7,7 @@ from tfmigrate_sync.convert.code import receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.values import bind
 
 STAGE = Stage.CALLS
 
@@ -21,6 +22,8 @@ def apply(conversion: Conversion) -> None:
             conversion.replace(call, *written(needs("batches.Reader"), receiver(call)))
         elif api.removeprefix("data.") in _ITERATORS:
             conversion.replace(call, *written(needs("batches.Reader"), call.args[0]))
+        elif api == "data.Iterator.from_structure":
+            _from_structure(conversion, call)
         elif values.is_a(call, "DatasetV2") and any(map(values.is_live, call.args)):
             conversion.leave(call, "this dataset is made from fed values; make it from the arrays themselves")
         elif api.endswith("mnist.read_data_sets"):
@@ -32,6 +35,29 @@ def apply(conversion: Conversion) -> None:
         elif api in ("keras.datasets.mnist.load_data", "keras.datasets.fashion_mnist.load_data"):
             source = [needs("mnist.FASHION_MNIST")] * ("fashion" in api)
             conversion.replace(call, *written(needs("mnist.load_data"), *source))
+
+
+def _from_structure(conversion: Conversion, call: ast.Call) -> None:
+    match list(bind(call, ["output_types", "output_shapes"]).values()):
+        case [ast.Attribute(dataset, "output_types"), ast.Attribute(_, "output_shapes")]:
+            conversion.replace(call, *written(needs("batches.Reader"), dataset))
+        case _:
+            conversion.leave(call, "take this iterator's types and shapes from one of its datasets")
+
+
+def switch_dataset(conversion: Conversion, run: ast.Call, initializer: ast.expr) -> None:
+    """Running what `iterator.make_initializer(dataset)` gave starts the reader on that dataset."""
+    code = conversion.code
+    assert isinstance(initializer, ast.Call)
+    names = [receiver(initializer), *initializer.args[:1]]
+    # They are read later than they were, so each must have the one value that it had then.
+    stores = [node for node in code.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    later = {node.id for node in stores if node.lineno > initializer.lineno and code.scope(node) is code.scope(run)}
+    are_plain = len(names) == 2 and all(isinstance(name, ast.Name) and name.id not in later for name in names)
+    if are_plain and code.scope(initializer) is code.scope(run):
+        conversion.replace(run, "{}.restart({})".format(*map(ast.unparse, names)))
+    else:
+        conversion.leave(run, "the iterator and its dataset have no names here, so the reader cannot be started on it")
 
 
 def _pass_graph_seed(conversion: Conversion, call: ast.Call, parameter: str) -> None:

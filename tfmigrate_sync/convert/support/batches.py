@@ -15,8 +15,8 @@ class Reader:
         self.arrived: list[Any] = []  # for the step that is being traced
         self.restart()
 
-    def restart(self) -> None:
-        self.iterator = iter(self.dataset)
+    def restart(self, dataset: tf.data.Dataset | None = None) -> None:
+        self.iterator = iter(self.dataset if dataset is None else dataset)
 
     def read(self) -> Any:
         return self.iterator.get_next()

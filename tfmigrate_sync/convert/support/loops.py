@@ -229,7 +229,7 @@ class Logging(Callback):
         select: steps.Select,
         every_n_iter: int | None = None,
         every_n_secs: float | None = None,
-        formatter: Callable[[Mapping[str, Any]], str] | None = None,
+        formatter: Callable[[Mapping[Any, Any]], str] | None = None,
     ) -> None:
         self.select, self.timer, self.formatter = select, _Timer(every_n_secs, every_n_iter), formatter
         self.calls = 0

@@ -91,8 +91,9 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
         return results, extras
 
     @tf.function(autograph=False, reduce_retracing=True)
-    def compiled(inputs: dict[str, Any], batches: list[Any], wanted: tuple[Any, ...]) -> Any:
-        return cluster.strategy.run(lambda: in_replica(inputs, batches, wanted))
+    def compiled(step_inputs: dict[str, Any], step_batches: list[Any], wanted: tuple[Any, ...]) -> Any:
+        # These parameters name operations, so they must not be what a model may call a scope.
+        return cluster.strategy.run(lambda: in_replica(step_inputs, step_batches, wanted))
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -97,6 +97,24 @@ def test_a_killed_ps_is_the_cause_and_not_the_workers_that_miss_it(legacy, run_s
     assert (ran.failure.task, ran.failure.summary) == ("ps 0", f"killed by {signal.SIGKILL.name}")
 
 
+def test_a_killed_ps_is_the_cause_even_if_every_worker_fails_first(legacy, run_script, monkeypatch):
+    monkeypatch.setattr("tfmigrate_sync.launch.supervisor.TRUE_CAUSE", 60)
+    script = legacy("""
+        if job == "ps":
+            import threading
+            threading.Thread(target=server.join, daemon=True).start()
+            import time
+            while not (os.path.exists("failed 0") and os.path.exists("failed 1")):
+                time.sleep(0.05)
+            os.kill(os.getpid(), 9)
+        import atexit
+        atexit.register(lambda: open("failed %d" % index, "w").close())
+        raise tf.errors.UnavailableError(None, None, "the ps is gone")
+    """)
+    failure = run_script(script, workers=2).failure
+    assert (failure.task, failure.summary) == ("ps 0", f"killed by {signal.SIGKILL.name}")
+
+
 def test_an_error_of_an_op_is_summed_up_without_our_frames(legacy, run_script):
     script = legacy("""
         if job == "ps":

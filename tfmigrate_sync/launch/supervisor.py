@@ -58,6 +58,8 @@ class Supervisor:
             self._await_workers()
             self._await_parameter_servers()
             self._wait(lambda: (cause := self._cause()) is None or cause.blame != "peer", TRUE_CAUSE)
+            if self._failures:  # a killed task drops its connections well before its status can be read
+                self._wait(lambda: not any(task.is_dying() for task in self._tasks), SETTLE)
         except KeyboardInterrupt:
             self._interrupt()
             raise
@@ -175,7 +177,8 @@ class Supervisor:
 
     def _on_end(self, task: Watched, ended: Ended) -> None:
         # A task that has finished still serves the others, so its death counts until they have finished too.
-        counts = not self._stopping and not (task.ended and (task.ended.failure or _ended(self._needed)))
+        all_is_well = _ended(self._needed) and not self._failures
+        counts = not self._stopping and not (task.ended and (task.ended.failure or all_is_well))
         task.ended = task.ended or ended
         if ended.failure and counts:
             self._failures.append(ended)

@@ -4,6 +4,8 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import psutil
+
 from tfmigrate_sync.launch.channel import Channel
 from tfmigrate_sync.launch.lines import LineBuffer
 from tfmigrate_sync.launch.messages import Ended, Result, TaskOrder
@@ -35,6 +37,13 @@ class Watched:
         if not self.gone:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
+
+    def is_dying(self) -> bool:
+        """Whether the process has let go of its memory, though its end has not been reported."""
+        try:
+            return not self.gone and not psutil.Process(self.pid).memory_info().vms
+        except psutil.NoSuchProcess:
+            return True
 
     def own_frames(self) -> list[Frame]:
         return [frames[0] for frames in dumped_threads(self.dump, self.order.program)]

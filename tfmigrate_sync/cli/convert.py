@@ -38,7 +38,7 @@ def execute(options: argparse.Namespace) -> int:
         sources = [module.path for module in plan.program.modules]
         if not options.diff:
             check_folder(folder, sources, options.force, [Path(job.script.name)])
-        converted = convert(launcher, plan)
+        converted = convert(launcher, plan, folder=folder)
         if options.diff:
             _show_edits(plan, converted.files, converted.root)
         else:

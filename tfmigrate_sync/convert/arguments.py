@@ -96,9 +96,9 @@ def to_support(
     return fits
 
 
-def written(function: str, *positional: Part, **named: Part | None) -> list[Part]:
+def written(function: str, *positional: Part, **named: Part | list[Part] | None) -> list[Part]:
     """The parts of a new call. Named arguments that are None are left out."""
-    keywords: list[list[Part]] = [[f"{name}=", value] for name, value in named.items() if value is not None]
+    keywords = [[f"{name}=", *joined([value])] for name, value in named.items() if value is not None]
     return [f"{function}(", *joined([*positional, *keywords]), ")"]
 
 

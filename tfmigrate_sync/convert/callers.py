@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, product
 from typing import TypeVar
 
-from tfmigrate_sync.convert.code import literal, method_name, receiver
+from tfmigrate_sync.convert.code import constant_index, literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.values import item_of, member_of
 from tfmigrate_sync.record.facts import Entries, Instance, Items, Tensor, Value, Variable
@@ -92,7 +92,8 @@ class _Reader:
                 owners = self.read(base, via)
                 return [member for owner in owners for member in member_of(owner, self.values.stored_as(owner, name))]
             case ast.Subscript(value=base, slice=index) if self._is_container(base):
-                if (key := self._constant(index, via)) is ...:
+                key = constant_index(index) if isinstance(index, ast.Slice) else self._constant(index, via)
+                if key in (..., None):
                     return self._doubt(node)
                 return [item for container in self.read(base, via) for item in item_of(container, key)]
             case ast.BinOp(left=left, op=ast.Add(), right=right) if self._is_container(left):
@@ -115,6 +116,8 @@ class _Reader:
         target = definitions[0]
         inside = via if code.scope(target) is code.scope(name) else ()
         if isinstance(target, ast.arg):
+            if isinstance(code.parents[code.parents[target]], ast.Lambda):
+                return self._doubt(target)
             given = self._argument(target, via) if code.scope(target) is code.scope(name) else None
             return self.read(*given) if given else []
         source, added = (

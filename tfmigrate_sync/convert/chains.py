@@ -58,6 +58,7 @@ def pass_down(conversion: Conversion, given: Mapping[Chain, str], default: str, 
 
     names: dict[Chain, str] = {}
     parameters: dict[tuple[ast.AST, object], str] = {}
+    added: dict[ast.AST, set[str]] = defaultdict(set)
     for rest, ways in carried.items():
         function, values = code.scope(rest[0]), sorted({value for _, value in ways})
         if not next(iter(ways))[0] or values in (["True"], ["False"]):
@@ -66,13 +67,15 @@ def pass_down(conversion: Conversion, given: Mapping[Chain, str], default: str, 
         assert isinstance(function, ast.FunctionDef)
         key = function, frozenset(ways)
         if key not in parameters:
-            taken = {name for (other, _), name in parameters.items() if other is function}
-            own = {getattr(node, "id", None) or getattr(node, "arg", None) for node in ast.walk(function)}
+            taken = added[function]
             if len(values) == 1 and values[0] not in taken:
                 parameters[key] = values[0]
             else:
-                is_free = wish and wish not in taken | own
+                is_free = (
+                    wish and wish not in taken and not any(code.is_inside(n, function) for n in code.mentions(wish))
+                )
                 parameters[key] = wish if is_free else conversion.fresh(wish or f"{values[0]}_value")
+            taken.add(parameters[key])
             conversion.add(function, f"{parameters[key]}={default}")
         names[rest] = parameters[key]
 

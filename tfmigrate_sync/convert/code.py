@@ -31,6 +31,13 @@ class Code:
         self._modules = {node: module for module, d in self.documents.items() for node in ast.walk(d.tree)}
         self._at = {self.span(node): node for node in self.nodes if isinstance(node, ast.expr | ast.stmt)}
         self._statement_spans = sorted(self.span(node) for node in self.nodes if isinstance(node, ast.stmt))
+        self._mentions: dict[object, list[ast.AST]] = defaultdict(list)
+        for node in self.nodes:
+            declared = node.names if isinstance(node, ast.Global | ast.Nonlocal) else []
+            for name in {*declared, *(getattr(node, field, None) for field in ("id", "arg", "name", "asname"))} - {
+                None
+            }:
+                self._mentions[name].append(node)
         self._aliases: dict[ast.AST, str | None] = {}
         self._apis: dict[ast.AST, str] = {}
         self._definitions: dict[ast.AST, list[ast.AST]] = defaultdict(list)
@@ -90,6 +97,10 @@ class Code:
     def call_of(self, function: ast.AST) -> ast.Call | None:
         parent = self.parents.get(function)
         return parent if isinstance(parent, ast.Call) and parent.func is function else None
+
+    def mentions(self, name: str) -> list[ast.AST]:
+        """Every name, parameter, keyword, definition and declaration that is spelled so."""
+        return self._mentions.get(name, [])
 
     def definitions(self, name: ast.AST) -> list[ast.AST]:
         """The bindings that may reach a name: targets, parameters, imports, functions and classes."""
@@ -198,6 +209,14 @@ def method_name(node: ast.AST) -> str:
 def receiver(call: ast.Call) -> ast.expr:
     assert isinstance(call.func, ast.Attribute)
     return call.func.value
+
+
+def constant_index(node: ast.expr) -> object:
+    """The key or the slice that a subscript spells out, or None."""
+    if not isinstance(node, ast.Slice):
+        return None if literal(node) is ... else literal(node)
+    bounds = [literal(bound) if bound else None for bound in (node.lower, node.upper)]
+    return None if ... in bounds or node.step else slice(*bounds)
 
 
 def literal(node: ast.AST | None) -> object:

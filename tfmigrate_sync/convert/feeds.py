@@ -34,12 +34,21 @@ def possible_inputs(conversion: Conversion, feed: ast.expr | None) -> list[str]:
     return [name for name, default in conversion.model.parameters.items() if default == "None"]
 
 
+def _is_key(conversion: Conversion, node: ast.AST) -> bool:
+    match parent := conversion.code.parents.get(node):
+        case ast.Compare(left=key, ops=[ast.In() | ast.NotIn()], comparators=[feed]):
+            return key is node and not conversion.values.tensors(feed)
+        case ast.Call(func=ast.Attribute(attr="get" | "pop" | "setdefault"), args=[key, *_]):
+            return key is node
+    return node in getattr(parent, "keys", ()) or node in (getattr(parent, "key", 0), getattr(parent, "slice", 0))
+
+
 def name_keys(conversion: Conversion) -> None:
     """In feeds that are built elsewhere, puts the name of each input in place of its tensor."""
     code = conversion.code
     for node in conversion.shown():
         parent = code.parents.get(node)
-        is_key = node in getattr(parent, "keys", ()) or node in (getattr(parent, "key", 0), getattr(parent, "slice", 0))
+        is_key = _is_key(conversion, node)
         if isinstance(node, ast.expr) and is_key and conversion.values.tensors(node):
             if name := _name_of(conversion, conversion.values(node)):
                 conversion.replace(node, f'"{name}"')

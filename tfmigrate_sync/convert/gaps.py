@@ -2,7 +2,7 @@
 
 import ast
 
-from tfmigrate_sync.convert.code import literal
+from tfmigrate_sync.convert.code import constant_index
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.record.facts import Entries, Items, Value
 
@@ -18,7 +18,7 @@ class Gaps:
         self.fixed = {value for fetch in conversion.model.fetches for value in self.values(fetch.wanted)}
         for node in conversion.shown():
             if isinstance(node, ast.Starred) or (
-                isinstance(node, ast.Subscript) and _constant_index(node.slice) is None
+                isinstance(node, ast.Subscript) and constant_index(node.slice) is None
             ):
                 self.fixed |= self.values(node.value)
         # A path to an output is already written, with the positions that it found.
@@ -39,7 +39,11 @@ class Gaps:
         held = {value for node in shown if self._is_held_whole(node) for value in self.values(node)}
         for display, value in self.displays.items():
             kept_items = [item for at, item in enumerate(vars(display)["elts"]) if at not in self.closed[value]]
-            if isinstance(display, ast.Tuple) and len(kept_items) == 1 and value not in held:
+            if not isinstance(display, ast.Tuple) or value in held:
+                continue
+            if not kept_items and code.parents[display] is code.scope(display).body[-1]:  # a last `return`
+                self.conversion.remove(display)
+            elif len(kept_items) == 1:
                 self.single.update(self.values(display))
                 self.conversion.replace(display, kept_items[0])
         for node in shown:
@@ -50,6 +54,8 @@ class Gaps:
                 kept = [at for at in range(len(value.values)) if at not in self.closed[value]]
                 if isinstance(node, ast.Subscript):
                     self._reindex(node, kept, len(value.values))
+                elif not kept and isinstance(code.parents[node], ast.Assign) and source:
+                    self.conversion.restate(node, source)
                 elif len(kept) == 1 and value in self.single:
                     self.conversion.replace(node, vars(node)["elts"][kept[0]])
                 else:
@@ -64,7 +70,7 @@ class Gaps:
         return is_read and not is_unpacked and not isinstance(parent, ast.Return)
 
     def _reindex(self, node: ast.Subscript, kept: list[int], size: int) -> None:
-        index = _constant_index(node.slice)
+        index = constant_index(node.slice)
         if isinstance(index, int) and index % size in kept:
             self.conversion.replace(node.slice, str(kept.index(index % size) - len(kept) * (index < 0)))
         elif isinstance(index, slice):
@@ -72,10 +78,3 @@ class Gaps:
             is_whole = (start, stop) == (0, len(kept))
             bounds = f"[{start or ''}:{stop if stop < len(kept) else ''}]"
             self.conversion.replace(node, node.value, "" if is_whole else bounds)
-
-
-def _constant_index(node: ast.expr) -> object:
-    if not isinstance(node, ast.Slice):
-        return None if literal(node) is ... else literal(node)
-    bounds = [literal(bound) if bound else None for bound in (node.lower, node.upper)]
-    return None if ... in bounds or node.step else slice(*bounds)

@@ -5,6 +5,7 @@ import io
 import tokenize
 from collections.abc import Iterator, Mapping
 
+from tfmigrate_sync.convert.bundle import keep_aliases
 from tfmigrate_sync.convert.document import Document
 
 
@@ -18,13 +19,15 @@ def renamed(text: str, successors: Mapping[str, str]) -> str:
     return "\n".join(lines)
 
 
-def drop_repeated_imports(document: Document) -> None:
-    seen = set()
+def without_repeated_imports(text: str) -> str:
+    document = Document(text)
+    seen: set[tuple[object, ...]] = set()
     for node in document.tree.body:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            if ast.dump(node) in seen:
-                document.remove(document.statements[node])
-            seen.add(ast.dump(node))
+            keys = {(getattr(node, "module", ""), alias.name, alias.asname): alias for alias in node.names}
+            keep_aliases(document, node, [alias for key, alias in keys.items() if key not in seen])
+            seen.update(keys)
+    return str(document)
 
 
 def excuse_what_the_author_wrote(document: Document) -> None:

@@ -51,14 +51,18 @@ class Model:
         code = self.code
         ran = [node for node in self.conversion.shown() if self.values.recorded(node) and self._builds(node)]
         built = {tensor.origin for node in ran for tensor in self.values.tensors(node)}
-        stacks = [stack for stack in built if stack]
-        stacks += [run.stack for run in self.conversion.facts.runs if code.at(run.stack[-1]) in self._runs]
-        if not stacks:
+        builds = [stack for stack in built if stack]
+        runs = [run.stack for run in self.conversion.facts.runs if code.at(run.stack[-1]) in self._runs]
+        if not builds:
             raise Refusal("cannot tell which statements build the graph", Location(self.conversion.plan.program.script))
+        # Enter each call that does all of the building and some of the running.
         depth = 0
-        while len({stack[depth] for stack in stacks}) == 1 and all(len(stack) > depth + 1 for stack in stacks):
-            depth += 1
-        places = [node for stack in sorted(stacks) if (node := code.at(stack[depth]))]
+        while len(calls := {stack[depth] for stack in builds}) == 1 and all(len(each) > depth + 1 for each in builds):
+            inside = [stack for stack in runs if stack[depth] in calls and len(stack) > depth + 1]
+            if runs and not inside:
+                break
+            runs, depth = inside, depth + 1
+        places = [node for stack in sorted([*builds, *runs]) if (node := code.at(stack[depth]))]
         for node in places:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 raise Refusal("this import builds part of the graph; move that into a function", code.location(node))
@@ -101,6 +105,7 @@ class Model:
             stack
             for stack, node in places.items()
             if node and not plumbing.is_called_on_plumbing(node) and not self.values.is_a(node, "Iterator")
+            if method_name(node) != "make_initializer"
         ]
 
     def check_runs_everywhere(self, fetch: Fetch) -> None:

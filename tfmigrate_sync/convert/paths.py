@@ -65,6 +65,8 @@ class Paths:
     def check(self, fetch: Fetch) -> None:
         wanted, model = fetch.wanted, self.model
         can_move = not fetch.via and self._can_move(wanted)
+        if any(method_name(node) in ("minimize", "apply_gradients") for node in ast.walk(wanted)):
+            raise Unreachable("this makes a new update each time that it runs; make it once, with the graph")
         for doubt in fetch.doubts - model.traced:
             # A choice that moves into the step is made there, but it cannot choose which updates run.
             goes_along = can_move and self.code.is_inside(doubt, wanted) and not self._has_effects(doubt)
@@ -109,7 +111,13 @@ class Paths:
             for definition in self.code.definitions(name):
                 scope = self.code.scope(definition)
                 is_visible = self.code.is_inside(self.model.host, scope) and self._is_set_before(definition)
-                if not (is_visible or definition in self.model.bindings or self.code.is_inside(definition, wanted)):
+                # An outer name that the model does not set holds a tensor of an earlier pass.
+                is_stale = scope is not self.model.host and definition not in self.model.traced and values.is_live(name)
+                if not (
+                    (is_visible and not is_stale)
+                    or definition in self.model.bindings
+                    or self.code.is_inside(definition, wanted)
+                ):
                     return False
         return True
 

@@ -1,7 +1,6 @@
 """From a program and its facts to the files of the converted program. It runs nothing and writes nothing."""
 
 import ast
-import builtins
 import re
 import symtable
 import sys
@@ -110,17 +109,19 @@ def _names_taken_from_modules(code: Code) -> set[str]:
     local = {module.name for module in code.documents}
     imports = [node for node in code.nodes if isinstance(node, ast.ImportFrom) and (node.level or node.module in local)]
     names = {alias.name for node in imports for alias in node.names}
-    if "*" in names:
-        names |= {node.id for node in code.nodes if isinstance(node, ast.Name)} - set(vars(builtins))
-    return names | {node.attr for node in code.nodes if isinstance(node, ast.Attribute)}
+    for node in code.nodes if "*" in names else []:
+        if isinstance(node, ast.Name) and all(getattr(each, "name", "") == "*" for each in code.definitions(node)):
+            names.add(node.id)
+    members = [node for node in code.nodes if isinstance(node, ast.Attribute)]
+    homes = {name.rpartition(".")[2] for name in local}
+    return names | {node.attr for node in members if (code.dotted(node.value) or "").rpartition(".")[2] in homes}
 
 
 def _finished(marked: str, imported: frozenset[str]) -> str:
     if not marked.strip():
         return ""
-    document = Document(with_imports(marked))
+    document = Document(lint.without_repeated_imports(with_imports(marked)))
     drop_unused_imports(document, imported)
-    lint.drop_repeated_imports(document)
     lint.excuse_what_the_author_wrote(document)
     return _CODING.sub(r"\1utf-8", str(document))
 

@@ -16,7 +16,7 @@ def input_read_by(conversion: Conversion, node: ast.AST) -> Input | None:
 
 def is_index_in_config(conversion: Conversion, node: ast.AST) -> bool:
     """Whether this is the task's index, as the script reads it from TF_CONFIG."""
-    keys = []
+    keys: list[object] = []
     while isinstance(node, ast.Subscript) or (isinstance(node, ast.Call) and node.args):
         if isinstance(node, ast.Subscript):
             key, node = literal(node.slice), node.value

@@ -7,6 +7,7 @@ import tokenize
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate, pairwise
 
 # Stands for a line break inside a string, which indenting must leave alone.
@@ -45,6 +46,7 @@ class Text:
         self._keywords: dict[ast.AST, str] = {}
         self._vacated: dict[ast.AST, str] = {}
         self._wrappers: dict[ast.AST, tuple[str, str]] = {}
+        self._children = cache(lambda node: list(_placed_children(node)))
         self._edited: set[ast.AST] = set()
 
     def _mask(self, source: str) -> tuple[str, str]:
@@ -134,7 +136,7 @@ class Text:
     def _own_text(self, node: ast.AST, start: int, end: int) -> str:
         if node not in self._edited:
             return self.source[start:end]
-        children = [child for child in _placed_children(node) if start <= self.bounds(child)[0] < end]
+        children = [child for child in self._children(node) if start <= self.bounds(child)[0] < end]
         if node not in self._added and self._dropped.isdisjoint(children):
             return self._splice(children, start, end)
         if isinstance(node, ast.Tuple):
@@ -208,7 +210,7 @@ class Text:
             return
         node = part.node if isinstance(part, Stretch) else part
         yield node
-        for child in _placed_children(node):
+        for child in self._children(node):
             is_inside = not isinstance(part, Stretch) or part.start <= self.bounds(child)[0] < part.end
             if is_inside and child not in self._dropped and child not in self._vacated:
                 yield from self._visible(child)

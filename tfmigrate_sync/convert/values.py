@@ -296,6 +296,8 @@ def member_of(value: Value, name: str) -> list[Value]:
 def item_of(value: Value, index: object) -> list[Value]:
     if isinstance(value, Items) and isinstance(index, int) and -len(value.values) <= index < len(value.values):
         return [value.values[index]]
+    if isinstance(value, Items) and isinstance(index, slice):
+        return [Items(value.values[index])]
     pairs = value.pairs if isinstance(value, Entries) else ()
     return [item for key, item in pairs if isinstance(key, Plain) and key.constant == index]
 

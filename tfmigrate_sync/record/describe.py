@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Container
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import tensorflow as tf
@@ -66,6 +66,8 @@ class Describer:
 
 def _plain(thing: Any) -> Plain:
     kind = type(thing)
+    if kind is Plain:
+        return cast(Plain, thing)
     classes = tuple(base.__name__ for base in kind.__mro__[:-1])
     if issubclass(kind, np.ndarray | np.generic):
         return Plain((*classes, "integers" if thing.dtype.kind in "biu" else "reals"))

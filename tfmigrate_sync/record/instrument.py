@@ -1,8 +1,10 @@
 """Rewrites a module so that it reports the value of each expression, and asks before each turn of a loop."""
 
 import ast
+import re
 
 from tfmigrate_sync.record.facts import Span
+from tfmigrate_sync.source.text import dotted_name
 
 OBSERVER = "_tfmigrate_observer"
 
@@ -10,6 +12,8 @@ _OBSERVED = (
     *(ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp),
     *(ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp),
 )
+# The loader gives these calls their old meaning afterwards, and must still find them by name.
+_HABITS = re.compile(r"float|int|math\.\w+|(c?[pP]ickle|pkl)\.(load|dump)")
 
 
 def span_of(node: ast.expr | ast.stmt, path: str) -> Span:
@@ -21,6 +25,7 @@ class Instrumenter(ast.NodeTransformer):
 
     def __init__(self, path: str, spans: list[Span]) -> None:
         self.path, self.spans = path, spans
+        self._hidden: set[ast.AST] = set()
 
     def _ask(self, method: str, node: ast.expr, *arguments: ast.expr) -> ast.expr:
         self.spans.append(span_of(node, self.path))
@@ -31,7 +36,13 @@ class Instrumenter(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, ast.pattern):
             return node
+        if isinstance(node, ast.Call) and _HABITS.fullmatch(dotted_name(node.func)):
+            self._hidden.update(ast.walk(node.func))
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("tostring", "decode"):
+            self._hidden.add(node.func)
         self.generic_visit(node)
+        if node in self._hidden:
+            return node
         if isinstance(node, ast.For):
             node.iter = self._ask("turns", node.iter, node.iter)
         elif isinstance(node, ast.While):

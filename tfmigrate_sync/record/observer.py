@@ -3,12 +3,13 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from types import CodeType, FrameType
+from io import IOBase
+from types import BuiltinMethodType, CodeType, FrameType
 from typing import Any, TypeVar
 
 import numpy as np
 
-from tfmigrate_sync.record.facts import Span, Stack
+from tfmigrate_sync.record.facts import Plain, Span, Stack
 
 T = TypeVar("T")
 
@@ -17,6 +18,14 @@ DATA_COST = 50  # so that only a few batches are held for each expression
 TURNS = 3
 
 _SCALARS = (str, bytes, int, float, type(None), np.generic)
+
+
+def _sample(value: object) -> object:
+    """What is kept of a value. Data is large, and a file that is held stays open and unwritten."""
+    if isinstance(value, np.ndarray):
+        return np.empty(0, value.dtype)
+    owner = value.__self__ if isinstance(value, BuiltinMethodType) else value
+    return Plain(tuple(base.__name__ for base in type(value).__mro__[:-1])) if isinstance(owner, IOBase) else value
 
 
 class Observer:
@@ -33,7 +42,7 @@ class Observer:
         if self._spent[number] < SAMPLES:
             is_array = isinstance(value, np.ndarray)
             self._spent[number] += DATA_COST if is_array or self.runs or isinstance(value, _SCALARS) else 1
-            self.seen[number].append(np.empty(0, value.dtype) if isinstance(value, np.ndarray) else value)
+            self.seen[number].append(_sample(value))
         return value
 
     def turns(self, number: int, items: Iterable[T]) -> Iterator[T]:

@@ -43,6 +43,9 @@ class _Sweep:
         self.declared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
         if any(node.name == "*" for node in imported):
             self.reached |= self.loaded
+            self.once_reached |= {
+                n.id for n in self.code.nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)
+            }
         self.has_options = any(method_name(node) in ("add_argument", "add_subparsers") for node in nodes)
         self.working = {fetch.call for fetch in self.model.fetches} | self.model.exposed.keys()
 

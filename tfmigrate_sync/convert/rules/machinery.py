@@ -12,6 +12,8 @@ from tfmigrate_sync.record.facts import Items
 
 STAGE = Stage.PLUMBING
 
+# Where `session_calls` has understood such a call, it is gone by now.
+_COMPUTES = ("run", "partial_run", "partial_run_setup", "run_step_fn", "make_callable")
 _PRINTS = ("print", "logging.", "tensorflow.logging.")
 
 
@@ -95,6 +97,8 @@ def _is_asked_for(conversion: Conversion, argument: ast.expr, call: ast.AST) -> 
 def _why_it_matters(conversion: Conversion, node: ast.expr) -> str | None:
     """Most methods of plumbing only drive it. A few do real work."""
     code, values = conversion.code, conversion.values
+    if conversion.plumbing.is_called_on_plumbing(node) and method_name(node) in _COMPUTES:
+        return "cannot tell what this computes"
     if not conversion.plumbing.is_called_on_plumbing(node) or conversion.plumbing(node):
         return None
     assert isinstance(node, ast.Call)

@@ -41,7 +41,8 @@ def _define_model(conversion: Conversion) -> None:
     pinned = [name for name in dict.fromkeys(earlier) if name in rebound - {*model.parameters, *shared}]
     defaults = dict(sorted(model.parameters.items(), key=lambda each: each[1] == "False")) | {n: n for n in pinned}
 
-    certain = {node.id for node in bindings if _is_certain(conversion, node, body)} | {*defaults, *shared}
+    moved = {inner for statement in body for inner in statement.walk()}
+    certain = {node.id for node in bindings if _is_certain(conversion, node, moved)} | {*defaults, *shared}
     keyword = "global" if isinstance(model.host, ast.Module) else "nonlocal"
     opening = [new(f"{keyword} {', '.join(shared)}")] * bool(shared)
     opening += [new(f"{name} = None") for name in returned if name not in certain]
@@ -74,10 +75,9 @@ def _is_spare_result(conversion: Conversion, target: ast.Name, shown: set[ast.AS
     return is_tensor and shown.isdisjoint(code.uses(target))
 
 
-def _is_certain(conversion: Conversion, target: ast.AST, body: list[Statement]) -> bool:
+def _is_certain(conversion: Conversion, target: ast.AST, moved: set[Statement]) -> bool:
     """Whether a binding happens on every way through the model."""
     outer = [each for each in conversion.code.ancestors(target) if isinstance(each, ast.If | ast.For | ast.While)]
-    moved = {inner for statement in body for inner in statement.walk()}
     return not any(conversion.code.statement(each) in moved for each in outer)
 
 

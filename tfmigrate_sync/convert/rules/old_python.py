@@ -45,7 +45,7 @@ def _rename(conversion: Conversion, node: ast.Attribute) -> None:
         conversion.replace(node, node.value, ".process_time")
     elif home == "collections" and node.attr in collections.abc.__all__:
         conversion.replace(node, node.value, f".abc.{node.attr}")
-    elif node.attr == "tostring" and not home and not conversion.values.functions(node):
+    elif node.attr == "tostring" and not home and not conversion.values.callees(conversion.code.parents[node]):
         is_known = conversion.values.is_a(node.value, "ndarray", "generic", "array")
         conversion.replace(
             node, *([node.value, ".tobytes"] if is_known else written(needs("habits.tostring"), node.value))
@@ -86,11 +86,13 @@ def _keep_python2_meaning(conversion: Conversion, node: ast.Call | ast.Name) -> 
     if isinstance(node, ast.Name):
         if code.dotted(node) == "round":
             conversion.replace(node, needs("habits.round_half_away"))
-    elif method_name(node) == "decode" and not code.dotted(node.func):
+    elif method_name(node) == "decode" and not code.dotted(node.func) and not values.callees(node):
         held = values(receiver(node))
         if not held or values.is_a(receiver(node), "str"):
             conversion.replace(node.func, *written(needs("habits.decode"), receiver(node)))
-    elif code.dotted(node.func) in ("pickle.load", "pickle.dump") and node.args:
+    elif (
+        isinstance(node.func, ast.Attribute) and code.dotted(node.func) in ("pickle.load", "pickle.dump") and node.args
+    ):
         file = node.args[min(len(node.args) - 1, code.dotted(node.func) == "pickle.dump")]
         opened = code.resolved(file)
         is_opened = isinstance(opened, ast.Call) and code.dotted(opened.func) == "open"
@@ -100,7 +102,8 @@ def _keep_python2_meaning(conversion: Conversion, node: ast.Call | ast.Name) -> 
             else ...
         )
         if values.is_a(file, "TextIOWrapper") or (is_opened and isinstance(mode, str) and "b" not in mode):
-            conversion.replace(file, *operand(file), ".buffer")
+            conversion.replace(node.func, needs("habits.with_binary_files"))
+            conversion.replace(node.args[0], node.func.value, f".{node.func.attr}, ", node.args[0])
 
 
 def _divide(conversion: Conversion, node: ast.BinOp | ast.AugAssign) -> None:

@@ -37,8 +37,8 @@ def apply(conversion: Conversion) -> None:
         else:
             assert isinstance(node, ast.Call)
             _declare(conversion, node, name)
-    for tensor in {tensor for node in {chain[-1] for chain in given} for tensor in conversion.values.tensors(node)}:
-        for chain, name in given.items():
+    for chain, name in given.items():
+        for tensor in conversion.values.tensors(chain[-1]):
             if is_taken_by(conversion, chain, tensor.origin):
                 model.inputs[tensor.origin] = name
 
@@ -88,17 +88,23 @@ def _target(conversion: Conversion, chain: Chain) -> ast.AST | None:
     return None
 
 
+def _moves(conversion: Conversion, node: ast.AST) -> bool:
+    statements = [each for each in conversion.code.ancestors(node) if isinstance(each, ast.stmt)]
+    return node in conversion.model.shown_at_first and any(conversion.code.statement(s).in_model for s in statements)
+
+
 def _is_taken(conversion: Conversion, name: str, link: ast.AST) -> bool:
     """Whether a parameter of this name would be hidden before `link`, or hide something that is needed."""
     code, model = conversion.code, conversion.model
     function, statement = code.scope(link), code.statement(link).node
     assert statement
     is_host = function is model.host
-    nodes = [n for each in model.statements for n in model.document.shown(each)] if is_host else ast.walk(function)
-    for node in nodes:
-        if (isinstance(node, ast.arg) and node.arg == name) or name in getattr(node, "names", ()):
+    for node in code.mentions(name):
+        if not (_moves(conversion, node) if is_host else code.is_inside(node, function)):
+            continue
+        if isinstance(node, ast.arg | ast.Global | ast.Nonlocal):
             return True
-        if isinstance(node, ast.Name) and node.id == name:
+        if isinstance(node, ast.Name):
             is_foreign = not any(code.scope(each) is function for each in code.definitions(node))
             is_needed = isinstance(node.ctx, ast.Load) and (is_foreign or code.is_inside(node, statement))
             if is_needed or node.lineno < statement.lineno:

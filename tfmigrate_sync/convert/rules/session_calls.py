@@ -11,6 +11,7 @@ from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.paths import LOOKUPS, Paths, Unreachable
 from tfmigrate_sync.convert.plumbing import INITIALIZERS, LOCAL_INITIALIZERS
+from tfmigrate_sync.convert.rules.datasets import switch_dataset
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.step_writer import StepWriter
 from tfmigrate_sync.convert.values import leaves
@@ -53,6 +54,8 @@ def _evaluate_in_place(conversion: Conversion, fetch: Fetch) -> None:
     source = code.resolved(wanted)
     if isinstance(source, ast.Attribute) and conversion.values.is_a(source.value, "Iterator") and not fetch.feed:
         conversion.replace(fetch.call, ast.unparse(source.value), ".restart()")
+    elif conversion.values.is_method(source, "Iterator", "make_initializer") and not fetch.feed:
+        switch_dataset(conversion, fetch.call, source)
     elif code.api(source) == "report_uninitialized_variables":
         _never_wait(conversion, fetch)
     elif conversion.plumbing(wanted) or not conversion.values(wanted):
@@ -90,7 +93,7 @@ def _drop(conversion: Conversion, fetch: Fetch) -> None:
     initializers = [node for node in conversion.plumbing.sources if fetched & set(conversion.values.tensors(node))]
     made_by = set(map(code.api, initializers))
     runs = [run for run in conversion.facts.runs if code.at(run.stack[-1]) is fetch.call]
-    is_late = any(run.after_training for run in runs) if runs else _is_in_training_loop(conversion, fetch.call)
+    is_late = any(run.after_training for run in runs) if runs else code.is_in_loop(fetch.call)
     is_own_initializer = any(tensor.name.endswith("/Assign") for tensor in fetched)
     if is_late and (is_own_initializer or made_by & {*INITIALIZERS, "variables_initializer"}):
         conversion.leave(fetch.call, "this initializes variables again after training has begun")
@@ -102,9 +105,3 @@ def _drop(conversion: Conversion, fetch: Fetch) -> None:
         conversion.remove(fetch.call)
     else:
         conversion.replace(fetch.call, "None")
-
-
-def _is_in_training_loop(conversion: Conversion, node: ast.AST) -> bool:
-    loops = [each for each in conversion.code.ancestors(node) if isinstance(each, ast.For | ast.While)]
-    training = {fetch.call for fetch in conversion.model.training}
-    return bool(loops) and not training.isdisjoint(conversion.reachable(loops[-1]))

@@ -36,11 +36,21 @@ def apply(conversion: Conversion) -> None:
             conversion.replace(node, f"{_loop_of(conversion, receiver(node), names)}.{method}()")
         elif isinstance(node, ast.With) and conversion.values.is_a(context := node.items[0].context_expr, _MONITORED):
             if not isinstance(context, ast.Call) or conversion.values.callees(context):
-                calls: list[Part] = [context, " or "] if isinstance(context, ast.Call) else []
                 conversion.kept.add(context)
-                conversion.restate(node, "with ", *calls, _loop_of(conversion, context, names), ":")
+                conversion.restate(node, "with ", *_entered(conversion, context, names), ":")
         elif getattr(node, "attr", "") == "is_chief" and conversion.values.is_a(vars(node)["value"], "Supervisor"):
             conversion.replace(node, f"({needs('cluster.task_index')} == 0)")
+
+
+def _entered(conversion: Conversion, context: ast.expr, names: dict[ast.AST, str]) -> list[Part]:
+    """The loop for a `with`. A function that opened the session must still be called."""
+    if not isinstance(context, ast.Call):
+        return [_loop_of(conversion, context, names)]
+    returns = [n for f in conversion.values.callees(context) for n in ast.walk(f) if isinstance(n, ast.Return)]
+    gives_loop = all(
+        each.value and conversion.code.api(each.value) == "train.MonitoredTrainingSession" for each in returns
+    )
+    return [context] if gives_loop else [context, " or ", _loop_of(conversion, context, names)]
 
 
 def _loop_of(conversion: Conversion, session: ast.expr, names: dict[ast.AST, str]) -> str:
@@ -58,7 +68,7 @@ def _start(conversion: Conversion, call: ast.Call, loop: list[Part], name: str |
         started = [*loop, ".start()"]
         if call in conversion.model.traced:
             started = [f"{needs('tracing.once')}(lambda: ", *started, ")"]
-        conversion.restate(call, f"{name} = " if name else "", *started)
+        conversion.restate(call, f"{name} = " if name else "return " * isinstance(parent, ast.Return), *started)
     else:
         conversion.leave(call, "a session that is opened inside another expression cannot become a loop")
 
@@ -84,7 +94,7 @@ def _monitored(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]
     from_scaffold = arguments(conversion, scaffold) if isinstance(scaffold, ast.Call) else {}
     if "init_fn" in from_scaffold or (scaffold and not from_scaffold and literal(scaffold) is not None):
         conversion.leave(call, "this Scaffold sets the model up in a way that has no native form here")
-    options: dict[str, Part | None] = {}
+    options: dict[str, Part | list[Part] | None] = {}
     for name in ("hooks", "chief_only_hooks"):
         if name in given and not _has_no_hooks(conversion, given[name]):
             options[name] = given[name]
@@ -99,7 +109,7 @@ def _monitored(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]
             seconds = given.get("save_summaries_secs")
             every = {"save_steps": given.get("save_summaries_steps", None if seconds else "100"), "save_secs": seconds}
             writer = written(needs("loops.Summaries"), output_dir=given.get("summary_dir", folder), **every)
-            options["summaries"] = code.document(call).render(*writer)
+            options["summaries"] = writer
         loop = written(needs("loops.SavingLoop"), folder, **options)
     _start(conversion, call, loop, _name_loop(conversion, call, names))
 

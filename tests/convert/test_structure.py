@@ -1,0 +1,156 @@
+"""Scripts of many shapes, and what becomes of code that cannot be converted."""
+
+import os
+import pickle
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from tfmigrate_sync.convert.code import Code
+from tfmigrate_sync.convert.rewrite import rewrite
+from tfmigrate_sync.convert.rules import shapes
+from tfmigrate_sync.errors import Refusal
+from tfmigrate_sync.launch.job import Job
+from tfmigrate_sync.launch.plan import plan_job
+from tfmigrate_sync.record.facts import Facts
+from tfmigrate_sync.record.record import record
+
+STYLES = Path(__file__).parents[1] / "fixtures" / "styles"
+
+_FRAME = """\
+import sys
+import numpy as np
+import tensorflow as tf
+job, index = sys.argv[1], int(sys.argv[2])
+cluster = tf.train.ClusterSpec({{"ps": ["localhost:2222"], "worker": ["localhost:2223", "localhost:2224"]}})
+server = tf.train.Server(cluster, job_name=job, task_index=index)
+if job == "ps":
+    server.join()
+{before}
+with tf.device(tf.train.replica_device_setter(cluster=cluster)):
+    x = tf.placeholder(tf.float32, [None])
+    w = tf.Variable([1.0])
+    loss = tf.reduce_mean(tf.square(w * x - 3))
+    size = tf.reduce_sum(w * x)
+    opt = tf.train.SyncReplicasOptimizer(tf.train.GradientDescentOptimizer(0.1), 2)
+    train = opt.minimize(loss, tf.train.get_or_create_global_step())
+    init = tf.global_variables_initializer()
+hooks = [opt.make_session_run_hook(index == 0)]
+{hooks}
+with tf.train.MonitoredTrainingSession(server.target, index == 0, hooks=hooks) as sess:
+    for i in range(3):
+        feed = {{x: [1.0, index]}}
+        sess.run(train, feed)
+{loop}
+"""
+
+
+def script(before="", hooks="", loop=""):
+    before, hooks, loop = map(textwrap.dedent, (before, hooks, loop))
+    return _FRAME.format(before=before, hooks=hooks, loop=textwrap.indent(loop, " " * 8))
+
+
+def assert_lints(folder):
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select", "F", str(folder)]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout
+
+
+@pytest.mark.parametrize("path", sorted(STYLES.glob("*.py")), ids=lambda path: path.stem)
+def test_converts_a_script_in_each_style(path, convert_script):
+    result = convert_script(path)
+    result.assert_equal()
+    assert_lints(result.script.parent)
+    assert not [word for word in ("sess", "server", "TF_CONFIG", "ArgumentParser()\nargs") if word in result.text]
+
+
+def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
+    text = script(
+        before="""
+            def evaluate(session, tensor):
+                return session.run(tensor)  # left
+        """,
+        loop="""
+            if i == 100:
+                sess.run(init)  # left
+            if i == 100 and index == 0:
+                sess.run(w.assign([0.0]))  # left
+            if i == 100:
+                sess.run(w.assign_add([1.0]))  # left
+            if i == 100:
+                sess.run(tf.train.AdamOptimizer().minimize(loss), feed)  # left
+            if i == 100:
+                sess.run_step_fn(print)  # left
+            wanted = [loss]
+            if i == 100:
+                wanted.append(size)
+            print(sess.run(wanted, feed))  # left
+            chosen = size if i == 100 else loss
+            print(sess.run(chosen, feed))  # left
+        """,
+    )
+    marked = {number for number, line in enumerate(text.split("\n"), 1) if line.endswith("# left")}
+    assert {line for line, _ in convert_script(text).left} == marked
+
+
+def test_spells_out_old_habits_and_keeps_what_other_arguments_need(convert_script):
+    result = convert_script(
+        script(
+            before="""
+                import collections, pickle, time
+                import time
+                from collections import Mapping, OrderedDict
+                def describe():
+                    unused = 1
+                    pickle.dump([round(2.5)], open("kept%d" % index, "w"))
+                    assert pickle.load(open("kept%d" % index)) == [3.0] and time.clock() >= 0
+                    assert isinstance([], collections.Iterable) and isinstance(OrderedDict(), Mapping)
+                    print "x".decode("ascii"), np.zeros(1).tostring()
+                describe()
+            """,
+            hooks="""
+                if len(sys.argv) > 3:
+                    hooks.append(tf.train.StopAtStepHook(last_step=2))
+            """,
+            loop="""
+                print sess.run([loss, size][:-1], feed), float(sess.run(w))
+                assert sess.run(train, feed) == 2 * i + 2
+            """,
+        )
+    )
+    result.assert_equal()
+    assert_lints(result.script.parent)
+    assert "hooks.append(" in result.text
+
+
+def test_gives_the_same_bytes_whatever_the_hash_seed(launcher, tmp_path):
+    plan = plan_job(Job(STYLES / "shared_helper.py"))
+    facts = record(launcher, plan, Code(plan.program).api_names(), tmp_path)
+    program = """if True:
+        import pickle, sys
+        from tfmigrate_sync.convert.code import Code
+        from tfmigrate_sync.convert.rewrite import rewrite
+        plan, facts = pickle.load(sys.stdin.buffer)
+        print(rewrite(plan, Code(plan.program), facts).files)
+    """
+    given = pickle.dumps((plan, facts))
+    environments = [os.environ | {"PYTHONHASHSEED": seed} for seed in "123"]
+    assert (
+        len({subprocess.check_output([sys.executable, "-c", program], input=given, env=e) for e in environments}) == 1
+    )
+
+
+def test_a_rule_that_breaks_is_a_refusal_with_the_line(write_script, monkeypatch):
+    def apply(conversion):
+        node = next(call for call in conversion.calls() if conversion.code.api(call) == "placeholder")
+        return node.args[5]
+
+    monkeypatch.setattr(shapes, "apply", apply)
+    monkeypatch.setattr("tfmigrate_sync.convert.rewrite.all_rules", lambda: [shapes])
+    plan = plan_job(Job(write_script(script())))
+    with pytest.raises(Refusal, match="cannot handle this code") as refused:
+        rewrite(plan, Code(plan.program), Facts())
+    assert refused.value.location.line == 11

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-def patch(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
+def patch(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
     """Decorates `replacement(original, self, ...)`. Raises AttributeError if TensorFlow no longer has the method."""
     original = getattr(owner, name)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from tfmigrate_sync.convert import target
 from tfmigrate_sync.convert.code import Code
 from tfmigrate_sync.convert.rewrite import Converted, rewrite
+from tfmigrate_sync.convert.untangle import Tangled, untangled
 from tfmigrate_sync.launch.launcher import Launcher
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.record import record
@@ -16,4 +17,9 @@ def convert(launcher: Launcher, plan: Plan, cwd: Path | None = None, folder: Pat
     target.check_plan(plan, code)
     facts = record(launcher, plan, code.api_names(), cwd)
     target.check_training(plan, code, facts)
-    return rewrite(plan, code, facts, folder)
+    try:
+        return rewrite(plan, code, facts, folder)
+    except Tangled as refusal:
+        if not (split := untangled(plan, code, refusal.location)):
+            raise
+    return convert(launcher, split, cwd, folder)

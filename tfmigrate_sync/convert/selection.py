@@ -8,6 +8,7 @@ from tfmigrate_sync.convert.code import Scope, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement
 from tfmigrate_sync.convert.outside import runs_once
+from tfmigrate_sync.convert.untangle import Tangled
 from tfmigrate_sync.convert.values import leaves
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.record.facts import Instance, Tensor
@@ -46,7 +47,7 @@ class Selection:
             raise Refusal("cannot tell which statements here build the graph", self.code.location(host))
         for unit in seeds:
             if not runs.isdisjoint(self._reached(unit)):
-                raise self._refusal("this call both adds to the graph and runs it; do that in two statements", unit)
+                raise Tangled(self.code.location(unit.node or host))
         # A header that holds the start of the graph is passed over: it comes before the graph, not after it.
         starts = running - {unit for unit in headers if seeds[0] in unit.walk()} - set(seeds)
         first_run = next((at for at, unit in enumerate(units) if unit in starts), len(units))

@@ -96,6 +96,18 @@ def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
     assert {line for line, _ in convert_script(text).left} == marked
 
 
+def test_workers_whose_rates_drift_apart_after_the_window_fail_clearly(convert_script, run_script):
+    text = script(loop="if i == 25:\n    sess.run(set_rate, {new_rate: 0.01 * (1 + index)})").replace(
+        "range(3)", "range(30)"
+    )
+    rate = "rate, new_rate = tf.Variable(0.1, trainable=False), tf.placeholder(tf.float32, [])"
+    text = text.replace("    opt = ", f"    {rate}\n    set_rate = rate.assign(new_rate)\n    opt = ").replace(
+        "(0.1), 2", "(rate), 2"
+    )
+    failure = run_script(convert_script(text).script, workers=2).failure
+    assert "different learning rates" in failure.summary + failure.details
+
+
 def test_spells_out_old_habits_and_keeps_what_other_arguments_need(convert_script):
     result = convert_script(
         script(

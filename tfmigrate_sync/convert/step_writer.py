@@ -101,6 +101,12 @@ class StepWriter:
         """In `_, loss = sess.run([train_op, loss])`, the operation and its `_` both go."""
         conversion, wanted, statement = self.conversion, fetch.wanted, self.code.parents[fetch.call]
         parts = self.paths.of(fetch)
+        if (
+            fetch in self.model.training
+            and isinstance(statement, ast.Call)
+            and any(tensor.dtype and conversion.plumbing.is_gone(tensor) for tensor in fetch.tensors)
+        ):
+            conversion.note(fetch.call, "the train op's place in this result now holds None, not the step")
         if not isinstance(wanted, ast.List | ast.Tuple) or not isinstance(statement, ast.Assign):
             return parts
         target = statement.targets[0]

@@ -7,7 +7,6 @@ from dataclasses import replace
 from tfmigrate_sync.convert.code import Code
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
-from tfmigrate_sync.source.program import Module, Program
 
 
 class Tangled(Refusal):
@@ -28,13 +27,5 @@ def untangled(plan: Plan, code: Code, location: Location | None) -> Plan | None:
                 module, (start, end) = code.module(node), code.document(node).bounds(made)
                 if start == code.document(node).bounds(node)[0]:
                     text = f"{module.text[:start]}{name} = {module.text[start:end]}; {name}{module.text[end:]}"
-                    return _with_module(plan, replace(module, text=text))
+                    return plan.with_module(replace(module, text=text))
     return None
-
-
-def _with_module(plan: Plan, changed: Module) -> Plan:
-    def edited(program: Program) -> Program:
-        return replace(program, modules=tuple(changed if m.path == changed.path else m for m in program.modules))
-
-    tasks = tuple(replace(task, program=edited(task.program)) for task in plan._tasks)
-    return replace(plan, program=edited(plan.program), _tasks=tasks)

@@ -11,7 +11,7 @@ from tfmigrate_sync.source.command_line import TF_CONFIG, Settings
 from tfmigrate_sync.source.counts import Layout, lay_out
 from tfmigrate_sync.source.discover import explain_missing_cluster, other_entry_files
 from tfmigrate_sync.source.hosts import Binding, cluster_sighting, shape_of, stand_ins, with_addresses
-from tfmigrate_sync.source.program import Program, load_program, read_module
+from tfmigrate_sync.source.program import Module, Program, load_program, read_module
 from tfmigrate_sync.source.roles import Input, Roles, Task
 from tfmigrate_sync.source.study import Study, Style
 
@@ -41,6 +41,15 @@ class Plan:
     ps_job: str  # "ps" and "worker", unless the script has other names for them
     worker_job: str
     _tasks: tuple[TaskPlan, ...]  # with stand-ins for the addresses
+
+    def with_module(self, changed: Module) -> "Plan":
+        """The same plan, with another text for one of the modules."""
+
+        def edited(program: Program) -> Program:
+            return replace(program, modules=tuple(changed if m.path == changed.path else m for m in program.modules))
+
+        tasks = tuple(replace(task, program=edited(task.program)) for task in self._tasks)
+        return replace(self, program=edited(self.program), _tasks=tasks)
 
     def tasks(self, cluster: Mapping[str, Sequence[str]]) -> list[TaskPlan]:
         addresses = [cluster[task.job][task.index] for task in self._tasks]

@@ -115,6 +115,7 @@ class Synchronous(Optimizer):
                 global_step.assign_add(1)
 
         name = f"{optimizer.number}:" + ",".join(variable.name for _, variable in pairs)
+        _require_same_rate(f"{name} rate", optimizer.settings["lr"])
         self.schedule(name, dense, apply, [part for each in rows if each for part in each.message])
         if self.variable_averages:
             self.variable_averages.apply(self.variables_to_average, after_update=True, by_each_worker=False)
@@ -155,6 +156,17 @@ class Accumulating(Synchronous):
 
 
 _accumulated: dict[str, list[tf.Variable]] = {}
+
+
+def _require_same_rate(name: str, rate: Any) -> None:
+    """Each worker applies the update to its own copy of the weights, and the copies must not drift apart."""
+    mine = tf.reshape(tf.cast(rate, tf.float32), [])
+
+    def compare(received: updates.Received) -> None:
+        mean = received.totals[0] / tf.cast(received.workers, tf.float32)
+        tf.Assert(tf.abs(mean - mine) <= 1e-5 * tf.abs(mean), ["The workers have different learning rates."])
+
+    updates.schedule(name, [mine], compare)
 
 
 def _as_tensor(value: Any) -> tf.Tensor:

@@ -11,7 +11,7 @@ from . import cluster, steps, updates, weights
 class Callback:
     """Is told about each step of a Loop."""
 
-    loop: "Loop"
+    loop: Any  # the Loop, from its start on
 
     def begin(self) -> None:
         """Called before the weights are restored."""

@@ -9,16 +9,18 @@ from . import cluster, sparse, tracing, updates, weights
 
 Pairs = Iterable[tuple[Any, tf.Variable]]
 
+_names: dict[tuple[int, str, str], str] = {}
+
 
 class Optimizer:
     """Applies one of TensorFlow's fused update kernels to each variable."""
 
-    name = ""
     kernel = ""
     has_sparse_kernel = True  # without one, rows that no worker touched get a gradient of zero
 
-    def __init__(self, settings: dict[str, Any], slots: dict[str, float], **options: bool) -> None:
-        self.settings, self.slots, self.options = settings, slots, options
+    def __init__(self, name: str, settings: dict[str, Any], slots: dict[str, float], **options: bool) -> None:
+        self.name, self.settings, self.slots, self.options = name, settings, slots, options
+        self.number = tracing.occurrence("optimizer")  # the same in each pass, whichever optimizers that pass applies
 
     def compute_gradients(self, loss: tf.Tensor, var_list: Sequence[tf.Variable] | None = None) -> list[Any]:
         variables = weights.trainable_variables() if var_list is None else tf.nest.flatten(var_list)
@@ -37,11 +39,18 @@ class Optimizer:
         Synchronous(self).apply_gradients(grads_and_vars, global_step)
 
     def state_of(self, variable: tf.Variable) -> dict[str, tf.Variable]:
-        def slot(start: float) -> tf.Variable:
-            name = tracing.unique_name(f"{weights.name_of(variable)}/{self.name}", "slot")
-            return weights.named(name, lambda: tf.fill(variable.shape, tf.cast(start, variable.dtype)))
+        def slot(kind: str, start: float) -> tf.Variable:
+            name = weights.current_scope().below(f"{weights.name_of(variable)}/{self.name}")
+            return self.own(kind, name, lambda: tf.fill(variable.shape, tf.cast(start, variable.dtype)))
 
-        return {argument: slot(start) for argument, start in self.slots.items()}
+        return {kind: slot(kind, start) for kind, start in self.slots.items()}
+
+    def own(self, kind: str, name: str, initial_value: Any) -> tf.Variable:
+        """A variable of this optimizer's, made on first use. Its name is numbered if another has it."""
+        key = self.number, kind, name
+        if key not in _names:
+            _names[key] = tracing.unique_name(name, "slot")
+        return weights.named(_names[key], initial_value)
 
     def shared_state(self) -> dict[str, tf.Variable]:
         return {}
@@ -63,7 +72,14 @@ class Optimizer:
 class Synchronous(Optimizer):
     """Combines one gradient from each worker, by `reduce` ("MEAN" or "SUM"), and applies the result once."""
 
-    def __init__(self, optimizer: Optimizer, reduce: str = "MEAN", replicas_to_aggregate: int | None = None) -> None:
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        reduce: str = "MEAN",
+        replicas_to_aggregate: int | None = None,
+        variable_averages: Any = None,
+        variables_to_average: Sequence[tf.Variable] | None = None,
+    ) -> None:
         if reduce not in ("MEAN", "SUM"):
             raise ValueError(f'reduce is "MEAN" or "SUM", not {reduce!r}')
         if cluster.num_workers > 1 and replicas_to_aggregate not in (None, cluster.num_workers):
@@ -72,6 +88,7 @@ class Synchronous(Optimizer):
                 f"so it cannot aggregate {replicas_to_aggregate}."
             )
         self.optimizer, self.reduce = optimizer, reduce
+        self.variable_averages, self.variables_to_average = variable_averages, variables_to_average
 
     def apply_gradients(self, grads_and_vars: Pairs, global_step: Any = None) -> None:
         optimizer = self.optimizer
@@ -97,8 +114,25 @@ class Synchronous(Optimizer):
             if global_step is not None:
                 global_step.assign_add(1)
 
-        names = ",".join(variable.name for _, variable in pairs)
-        updates.schedule(names, dense, apply, [part for each in rows if each for part in each.message])
+        name = f"{optimizer.number}:" + ",".join(variable.name for _, variable in pairs)
+        _require_same_rate(f"{name} rate", optimizer.settings["lr"])
+        self.schedule(name, dense, apply, [part for each in rows if each for part in each.message])
+        if self.variable_averages:
+            self.variable_averages.apply(self.variables_to_average, after_update=True, by_each_worker=False)
+
+    def schedule(self, name: str, gradients: list[tf.Tensor], apply: updates.Apply, message: Sequence[Any]) -> None:
+        updates.schedule(name, gradients, apply, message)
+
+
+def _require_same_rate(name: str, rate: Any) -> None:
+    """Each worker applies the update to its own copy of the weights, and the copies must not drift apart."""
+    mine = tf.reshape(tf.cast(rate, tf.float32), [])
+
+    def compare(received: updates.Received) -> None:
+        mean = received.totals[0] / tf.cast(received.workers, tf.float32)
+        tf.Assert(tf.abs(mean - mine) <= 1e-5 * tf.abs(mean), ["The workers have different learning rates."])
+
+    updates.schedule(name, [mine], compare)
 
 
 def _as_tensor(value: Any) -> tf.Tensor:
@@ -106,7 +140,7 @@ def _as_tensor(value: Any) -> tf.Tensor:
 
 
 class Adagrad(Optimizer):
-    name = kernel = "Adagrad"
+    kernel = "Adagrad"
 
-    def __init__(self, learning_rate: Any, initial_accumulator_value: float = 0.1) -> None:
-        super().__init__({"lr": learning_rate}, {"accum": initial_accumulator_value})
+    def __init__(self, learning_rate: Any, initial_accumulator_value: float = 0.1, name: str = "Adagrad") -> None:
+        super().__init__(name, {"lr": learning_rate}, {"accum": initial_accumulator_value})

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -25,20 +26,26 @@ class Saver:
 
     def save(self, save_path: str, global_step: Any = None) -> str:
         path = str(save_path) if global_step is None else f"{save_path}-{int(tf.convert_to_tensor(global_step))}"
-        variables = self.variables()
-        values = [v.read_value() for v in variables.values()]
-        tf.raw_ops.SaveV2(
-            prefix=path, tensor_names=list(variables), shape_and_slices=[""] * len(values), tensors=values
-        )
-        earlier = [kept for kept in self.last_checkpoints if kept != path]
-        self.last_checkpoints = [*earlier, path][-(self.max_to_keep or 0) :]
+        tf.io.gfile.makedirs(os.path.dirname(path) or ".")
+        earlier = [kept for kept in self.last_checkpoints if os.path.abspath(kept) != os.path.abspath(path)]
+        # A checkpoint is several files. While one is being replaced, the list names a whole copy of the new one.
+        spares = [f"{path}.{uuid.uuid4().hex}"] if tf.io.gfile.exists(f"{path}.index") else []
+        for prefix in [*spares, path]:
+            self._write(prefix)
+            self.last_checkpoints = [*earlier, prefix][-(self.max_to_keep or 0) :]
+            self._write_list(os.path.dirname(path))
         # The list names the new checkpoint before an old one goes, so a kill in between loses nothing.
-        self._write_list(os.path.dirname(path))
-        for old in set(earlier) - set(self.last_checkpoints):
-            for suffix in (".index", ".data-00000-of-00001"):
-                with contextlib.suppress(tf.errors.NotFoundError):  # another worker may save to the same place
-                    tf.io.gfile.remove(old + suffix)
+        for old in {*earlier, *spares} - set(self.last_checkpoints):
+            _delete(old)
         return path
+
+    def _write(self, prefix: str) -> None:
+        names, values = list(self.variables()), [v.read_value() for v in self.variables().values()]
+        tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=[""] * len(names), tensors=values)
+
+    def recover_last_checkpoints(self, checkpoint_paths: Sequence[str]) -> None:
+        """Takes over those of an earlier run, so that they are deleted in their turn."""
+        self.last_checkpoints = list(checkpoint_paths)
 
     def _write_list(self, folder: str) -> None:
         def quoted(path: str) -> str:
@@ -57,3 +64,12 @@ class Saver:
             raise ValueError(f"The checkpoint {save_path} has no value for {', '.join(missing)}.")
         for name, variable in self.variables().items():
             variable.assign(reader.get_tensor(name))
+
+
+def _delete(prefix: str) -> None:
+    """TensorFlow 1 also wrote the graph, a shard for each server and, before that, one file without a suffix."""
+    folder, name = os.path.split(prefix)
+    parts = re.compile(re.escape(name) + r"(\.index|\.meta|(\.data)?-\d{5}-of-\d{5})?")
+    for file in filter(parts.fullmatch, tf.io.gfile.listdir(folder or ".")):
+        with contextlib.suppress(tf.errors.NotFoundError):  # another worker may save to the same place
+            tf.io.gfile.remove(os.path.join(folder, file))

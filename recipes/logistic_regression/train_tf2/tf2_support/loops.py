@@ -13,7 +13,7 @@ from . import checkpoints, cluster, steps, summaries, updates, weights
 class Callback:
     """Is told about each step of a Loop."""
 
-    loop: "Loop"
+    loop: Any  # the Loop, from its start on
 
     def begin(self) -> None:
         """Called before the weights are restored."""
@@ -114,8 +114,9 @@ class SavingLoop(Loop):
             self.callbacks.append(Checkpoint(checkpoint_dir, save_secs, save_steps, self.saver, at_end=save_at_end))
 
     def resume(self) -> None:
-        if latest := self.checkpoint_dir and tf.train.latest_checkpoint(self.checkpoint_dir):
-            self.saver.restore(latest)
+        if state := self.checkpoint_dir and tf.train.get_checkpoint_state(self.checkpoint_dir):
+            self.saver.restore(state.model_checkpoint_path)
+            self.saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
 
 
 class _Timer:
@@ -155,7 +156,10 @@ class Checkpoint(Callback):
         self.saver.save(self.path, self.loop.step())
 
     def after_start(self) -> None:
-        self.save()
+        if tf.io.gfile.exists(f"{self.path}-{self.loop.step()}.index"):  # the one that was just restored
+            self.timer.reset(self.loop.step())
+        else:
+            self.save()
 
     def after_step(self, values: Any) -> None:
         if self.timer.is_due(self.loop.step()):

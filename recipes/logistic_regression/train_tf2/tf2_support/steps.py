@@ -41,13 +41,16 @@ class Model:
 def as_input(value: Any, dtype: Any, shape: Any = None) -> tf.Tensor:
     """`value` with the type and shape that the model expects. A step that has no use for an input passes None."""
     spec = tf.TensorSpec(shape, dtype)
-    return stand_in(spec) if value is None else tf.ensure_shape(tf.cast(value, spec.dtype), spec.shape)
+    if value is None:
+        return stand_in(spec)
+    value = tf.cast(value, spec.dtype)
+    return value if spec.shape.rank is None else tf.ensure_shape(value, spec.shape)
 
 
 def stand_in(spec: tf.TensorSpec) -> tf.Tensor:
     """Zeros that show only the spec's shape to the code that uses them. TensorFlow prunes that code."""
     sizes = [size or 1 for size in spec.shape] if spec.shape.rank else []
-    return tf.function(lambda zeros: zeros, input_signature=[spec], autograph=False)(tf.zeros(sizes, spec.dtype))
+    return tf.raw_ops.PlaceholderWithDefault(input=tf.zeros(sizes, spec.dtype), shape=spec.shape)
 
 
 def to_numpy(values: Any) -> Any:
@@ -66,11 +69,15 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(function)
     selects: dict[Any, Select] = {}
     is_collective: list[bool] = []
+    readers: list[Any] = []  # the first trace finds the datasets that this step takes a batch from
 
-    def in_replica(inputs: dict[str, Any], wanted: tuple[Any, ...]) -> Any:
+    def in_replica(inputs: dict[str, Any], batches: list[Any], wanted: tuple[Any, ...]) -> Any:
         outside = tracing.current
+        for reader, batch in zip(readers, batches, strict=True):
+            reader.arrived.append(batch)
         try:
             results = _read(function(**inputs))
+            readers[:] = tracing.current.collections.pop("readers", [])
             extras = [_read(selects[key](tracing.collected("outputs")[-1])) for key in wanted]
             is_collective.append(updates.apply_pending())
         finally:
@@ -78,8 +85,9 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
         return results, extras
 
     @tf.function(autograph=False, reduce_retracing=True)
-    def compiled(wanted: tuple[Any, ...], /, **inputs: Any) -> Any:
-        return cluster.strategy.run(lambda: in_replica(inputs, wanted))
+    def compiled(step_inputs: dict[str, Any], step_batches: list[Any], wanted: tuple[Any, ...]) -> Any:
+        # These parameters name operations, so they must not be what a model may call a scope.
+        return cluster.strategy.run(lambda: in_replica(step_inputs, step_batches, wanted))
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -89,10 +97,11 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
         selects.update({id(select.__code__): select for select in asked.values()})
         wanted = tuple(id(select.__code__) for select in asked.values())
         if not is_collective:
-            compiled.get_concrete_function(wanted, **inputs)
+            compiled.get_concrete_function(inputs, [], wanted)
+        batches = [reader.read() for reader in readers]
         if is_collective[0]:
             updates.join()
-        results, extras = compiled(wanted, **inputs)
+        results, extras = compiled(inputs, batches, wanted)
         selected = dict(zip(asked, to_numpy(extras), strict=True))
         for callback in list(callbacks):
             callback.after_step(selected.get(callback))

@@ -6,14 +6,18 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import tracing
+from . import tracing, weights
 
 
 def _tag(name: str, scoped: bool) -> str:
     if not scoped:
         return name
-    path = "/".join(filter(None, [tf.get_current_name_scope(), re.sub(r"[^-/\w.]", "_", name).lstrip("/")]))
-    return tracing.unique_name(path, "tag")
+    # A tag was numbered if an operation, a scope or a variable had its name.
+    for _ in range(len(weights.by_name) + 1):
+        with tf.name_scope(re.sub(r"[^-/\w.]", "_", name).strip("/")) as scope:
+            if not any(f"{taken}/".startswith(scope) for taken in weights.by_name):
+                break
+    return scope.rstrip("/")
 
 
 def _collected(summary: tf.Tensor, collections: Sequence[str] | None) -> tf.Tensor:

@@ -24,7 +24,7 @@ def average_pooling2d(inputs: tf.Tensor, pool_size: Size, strides: Size, padding
 
 
 def normalize(
-    inputs: tf.Tensor, scale: Any, offset: Any, decay: Any, epsilon: float, training: Any, update: bool
+    inputs: tf.Tensor, scale: Any, offset: Any, decay: Any, epsilon: float, training: Any, update: bool, unbiased: bool
 ) -> tf.Tensor:
     """Batch normalization over this worker's own batch. The moving statistics are shared."""
     size = inputs.shape[-1:]
@@ -35,9 +35,8 @@ def normalize(
         batch_mean, batch_variance = tf.nn.moments(inputs, list(range(inputs.shape.rank - 1)))
         mean, variance = tf.where(training, batch_mean, mean), tf.where(training, batch_variance, variance)
         if update:
-            # TensorFlow 1's kernel for images averaged the unbiased variance.
             count = tf.cast(tf.size(inputs) // size[0], inputs.dtype)
-            correction = count / tf.maximum(count - 1, 1) if inputs.shape.rank == 4 else 1
+            correction = count / tf.maximum(count - 1, 1) if unbiased else 1
             averages.move_towards(moving_mean, batch_mean, decay, training)
             averages.move_towards(moving_variance, batch_variance * correction, decay, training)
     return tf.nn.batch_normalization(inputs, mean, variance, offset, scale, epsilon)

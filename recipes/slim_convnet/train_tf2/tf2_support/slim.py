@@ -118,7 +118,9 @@ def batch_norm(
         size = inputs.shape[-1:]
         gamma = weights.get("gamma", size, inputs.dtype, tf.ones, trainable=trainable) if scale else None
         beta = weights.get("beta", size, inputs.dtype, tf.zeros, trainable=trainable) if center else None
-        outputs = layers.normalize(inputs, gamma, beta, decay, epsilon, is_training, update)
+        outputs = layers.normalize(
+            inputs, gamma, beta, decay, epsilon, is_training, update, inputs.shape.rank in (2, 4)
+        )
         return activation_fn(outputs) if activation_fn else outputs
 
 

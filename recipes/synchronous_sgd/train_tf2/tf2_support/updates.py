@@ -119,8 +119,13 @@ def prepare() -> None:
     global _exchange
     pending = tracing.current.collections.pop("pending", [])
     _exchange = _Exchange([update for update in pending if update.is_sent])
-    # After a crash the others must see this worker fail, not finish.
-    atexit.register(lambda: hasattr(sys, "last_value") or leave())
+    atexit.register(_leave_unless_crashed)
+
+
+def _leave_unless_crashed() -> None:
+    """After a crash the others must see this worker fail, not finish."""
+    if not hasattr(sys, "last_value"):
+        leave()
 
 
 def copy_from_chief() -> None:

@@ -11,6 +11,7 @@ from . import cluster, initializers, tracing
 
 by_name: dict[str, tf.Variable] = {}
 shared: list[tf.Variable] = []  # the ones that every worker holds
+default_initializer = initializers.glorot()
 
 
 @dataclass
@@ -107,7 +108,7 @@ def get(
 
     def draw() -> tf.Tensor:
         kind = tf.as_dtype(dtype or tf.float32)
-        default = initializers.glorot() if kind.is_floating else tf.zeros
+        default = default_initializer if kind.is_floating else tf.zeros
         chosen = initializer or current_scope().initializer or default
         return (chosen() if isinstance(chosen, type) else chosen)(tf.TensorShape(shape).as_list(), dtype=kind)
 

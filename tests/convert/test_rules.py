@@ -1,6 +1,7 @@
 """Each rule has a script before and after conversion in fixtures/. UPDATE_FIXTURES=1 writes the latter anew."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,9 @@ RULES = [rule.__name__.rpartition(".")[2] for rule in all_rules()]
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_converts_its_fixture_to_an_equal_script(rule, convert_script):
+def test_converts_its_fixture_to_an_equal_script(rule, convert_script, tmp_path):
+    for data in (FIXTURES / rule).glob("*.csv"):
+        shutil.copy(data, tmp_path)
     result = convert_script(FIXTURES / rule / "before.py")
     expected = FIXTURES / rule / "after.py"
     if os.environ.get("UPDATE_FIXTURES"):

@@ -14,13 +14,9 @@ from tfmigrate_sync.launch.messages import TaskOrder
 if TYPE_CHECKING:
     from tfmigrate_sync.launch.plan import Plan
 
-MOST_TASKS = 128
-
 
 def check(plan: "Plan") -> None:
     """Refuses what is known to fail, before anything starts."""
-    if (count := sum(plan.counts.values())) > MOST_TASKS:
-        raise Refusal(f"{count} tasks are too many for one machine; the limit is {MOST_TASKS}")
     if plan.job.mnist:
         files = frozenset((path, path.stat().st_mtime_ns) for path in plan.job.mnist.glob("*") if path.is_file())
         _check_mnist(plan.job.mnist, files)

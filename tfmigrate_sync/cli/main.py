@@ -14,6 +14,9 @@ COMMANDS = {
     "run": "run a script, unmodified, on a local cluster",
     "convert": "rewrite a script as native TensorFlow 2, then verify it",
     "verify": "check that two versions of a script compute the same",
+    "check": "find what will hang, crash or change, without running anything",
+    "task": "run one task of a script, as TF_CONFIG or Slurm assigns it",
+    "export": "write the files that run a script under Slurm or Kubernetes",
 }
 
 

@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import beniget
-
 from tfmigrate_compat.api.names import MODULES, RENAMED
+from tfmigrate_sync.convert.def_use import DefUse
 from tfmigrate_sync.convert.document import Document, Statement
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.record.facts import Span
@@ -16,11 +15,6 @@ from tfmigrate_sync.record.instrument import span_of
 from tfmigrate_sync.source.program import Module, Program
 
 Scope = ast.Module | ast.FunctionDef
-
-
-class _Chains(beniget.DefUseChains):
-    def warn(self, *_: object) -> None:
-        """Unbound names are found in the output, where they matter."""
 
 
 class Code:
@@ -43,9 +37,7 @@ class Code:
         self._definitions: dict[ast.AST, list[ast.AST]] = defaultdict(list)
         self._uses: dict[ast.AST, list[ast.Name]] = defaultdict(list)
         for document in self.documents.values():
-            chains = _Chains()
-            chains.visit(document.tree)
-            for node, chain in chains.chains.items():
+            for node, chain in DefUse(document.tree).chains.items():
                 is_binding = not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store)
                 for use in chain.users() if is_binding else ():
                     if isinstance(use.node, ast.Name):

@@ -39,10 +39,11 @@ def with_imports(text: str) -> str:
     present = {line for node in top for line in _single_imports(node)}
     nodes = [node for node in ast.walk(tree) if not isinstance(node, ast.keyword)]
     taken = {getattr(node, field, None) for node in nodes for field in ("id", "arg", "name", "asname")}
+    bindings = [node for node in nodes if isinstance(node, ast.Name | ast.arg)]
     names, stock, support = {}, [], []
     for module in sorted(set(MARK.findall(text))):
         line = _STOCK.get(module, "")
-        is_rebound = any(_binds(node, module) for node in ast.walk(tree))
+        is_rebound = any(_binds(node, module) for node in bindings)
         names[module] = module if (line in present and not is_rebound) or module not in taken else f"tf2_{module}"
         suffix = f" as {names[module]}" if names[module] != module else ""
         if not line:

@@ -2,11 +2,10 @@
 
 import ast
 
-import beniget
-
 from tfmigrate_sync.convert.chains import from_model
 from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.def_use import DefUse
 from tfmigrate_sync.source.program import Module
 
 
@@ -32,27 +31,14 @@ def leave_unswitched_updates(conversion: Conversion) -> None:
 
 def leave_unbound_names(conversion: Conversion, module: Module, text: str) -> None:
     code = conversion.code
-    for name in _unbound_names(text).keys() - _unbound_names(module.text).keys():
+    unbound = _unbound_names(text)
+    for name in unbound and unbound - _unbound_names(module.text):
         uses = [node for node in conversion.shown() if isinstance(node, ast.Name) and node.id == name]
         place = next((use for use in uses if code.module(use) is module), code.documents[module].tree)
         conversion.leave(place, f"`{name}` is gone from native code, but this line uses it")
 
 
-class _Finder(beniget.DefUseChains):
-    def __init__(self) -> None:
-        super().__init__()
-        self.found: dict[str, int] = {}
-
-    def unbound_identifier(self, name: str, node: ast.expr) -> None:
-        self.found.setdefault(name, node.lineno)
-
-    def warn(self, *_: object) -> None:
-        """Its other warnings are about style."""
-
-
-def _unbound_names(text: str) -> dict[str, int]:
-    """Each with the line of its first use."""
-    finder = _Finder()
-    finder.visit(tree := ast.parse(text))
+def _unbound_names(text: str) -> set[str]:
+    tree = ast.parse(text)
     declared = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
-    return {name: line for name, line in finder.found.items() if name not in declared}
+    return DefUse(tree).unbound - declared

@@ -47,6 +47,7 @@ class Text:
         self._vacated: dict[ast.AST, str] = {}
         self._wrappers: dict[ast.AST, tuple[str, str]] = {}
         self._children = cache(lambda node: list(_placed_children(node)))
+        self._untouched = cache(lambda node: list(self._with_descendants(node)))
         self._edited: set[ast.AST] = set()
 
     def _mask(self, source: str) -> tuple[str, str]:
@@ -208,6 +209,12 @@ class Text:
             for each in earlier[-1]:
                 yield from self._visible(part, len(earlier) - 1) if each is part else self.visible(each)
             return
+        if isinstance(part, ast.AST) and part not in self._edited:
+            yield from self._untouched(part)
+        else:
+            yield from self._with_descendants(part)
+
+    def _with_descendants(self, part: ast.AST | Stretch) -> Iterator[ast.AST]:
         node = part.node if isinstance(part, Stretch) else part
         yield node
         for child in self._children(node):

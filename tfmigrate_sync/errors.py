@@ -11,11 +11,12 @@ class Location:
     path: Path
     line: int = 0
     column: int = 0
+    cell: int = 0  # of a notebook; the line is then the cell's
 
     def __str__(self) -> str:
         here = Path.cwd()
         shown = self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
-        return ":".join(str(part) for part in (shown, self.line, self.column) if part)
+        return ":".join(str(part) for part in (shown, self.cell and f"cell {self.cell}", self.line, self.column) if part)
 
 
 class Refusal(Exception):

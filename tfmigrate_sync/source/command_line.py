@@ -1,5 +1,7 @@
 """A script's inputs, and the words and variables that give them values."""
 
+import difflib
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,6 +77,8 @@ class CommandLine:
                 self.flags[negated] = "false"
                 return negated, group
             return None, group
+        if re.match(r"=[\w.-]", text):
+            raise Refusal(f"the argument `{group[0]}` has one `=` too many; write `{spelling}={text[1:]}`")
         if not has_value and source.arity not in ("switch", "boolean"):
             while rest and (len(group) == 1 or (source.arity == "many" and not _is_flag(rest[0]))):
                 group.append(rest.pop(0))
@@ -105,6 +109,20 @@ class CommandLine:
     def without(self, dropped: Collection[Source | None]) -> tuple[str, ...]:
         """The user's words, less these flags. None stands for the words that are no flag of this script."""
         return tuple(word for flag, group in self._groups if flag not in dropped for word in group)
+
+    def without_roles(self, roles: Collection[Source]) -> tuple[str, ...]:
+        """The words that started one task, less those that say which task it is."""
+        filled = {at for slot, at in zip(self._slots, self._loose, strict=False) if slot in roles}
+        kept = (group for at, (flag, group) in enumerate(self._groups) if flag not in roles and at not in filled)
+        return tuple(word for group in kept for word in group)
+
+    def near_misses(self) -> dict[str, str]:
+        """The words that look like flags and are none of the script's, each with the flag that it is nearest to."""
+        words = [group[0].partition("=")[0] for flag, group in self._groups if not flag]
+        # A word processor turns `--` into a dash.
+        meant = {word: re.sub("^[\u2013\u2014]-?", "--", word) for word in words}
+        near = {word: difflib.get_close_matches(flag, self._flags, 1, 0.8) for word, flag in meant.items()}
+        return {word: found[0] for word, found in near.items() if found and _is_flag(meant[word])}
 
     def only_flags(self) -> "CommandLine":
         return CommandLine(self.without([None]), [*self._flags.values(), *self._slots])

@@ -3,7 +3,7 @@
 import ast
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -65,11 +65,13 @@ class SearchPath:
     """The part of `sys.path` that holds the user's code."""
 
     folders: list[Path] = field(default_factory=list)
+    unwritten: Collection[Path] = ()  # files that only a notebook holds
 
     @classmethod
-    def of(cls, script: Path) -> "SearchPath":
+    def of(cls, script: Path, unwritten: Collection[Path] = ()) -> "SearchPath":
         named = [Path(entry).absolute() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        return cls([script_folder(script), *(folder for folder in named if not any(folder.glob("*.dist-info")))])
+        own = [folder for folder in named if not any(folder.glob("*.dist-info"))]
+        return cls([script_folder(script), *own], unwritten)
 
     def find(self, name: str) -> Path | None:
         parts = name.split(".")
@@ -78,7 +80,7 @@ class SearchPath:
         for folder in self.folders:
             base = folder.joinpath(*parts)
             for path in (base / "__init__.py", base.with_suffix(".py")):
-                if os.path.isfile(path) and not is_library(path):
+                if path in self.unwritten or (os.path.isfile(path) and not is_library(path)):
                     # A folder without __init__.py gives way to an installed package of its name.
                     plain_folder = len(parts) > 1 and not (folder / parts[0] / "__init__.py").is_file()
                     return None if plain_folder and is_installed(parts[0]) else path

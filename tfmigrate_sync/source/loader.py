@@ -2,17 +2,19 @@
 
 import ast
 import builtins
+import linecache
 import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import MAGIC_NUMBER
+from importlib.util import MAGIC_NUMBER, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 
 from tfmigrate_sync.source import habits
 from tfmigrate_sync.source.imports import is_library, script_folder
+from tfmigrate_sync.source.notebook import is_notebook
 from tfmigrate_sync.source.program import Module, Program, read_module
 from tfmigrate_sync.source.rewrite import HABITS, keep_old_meaning
 
@@ -31,11 +33,20 @@ def run_script(program: Program, transform: Transform | None = None) -> None:
     if program.old_libraries:
         habits.restore_standard_library()
 
+    for module in _unwritten(program):  # for tracebacks and AutoGraph; with no time, an entry is never checked
+        linecache.cache[str(module.path)] = len(module.text), None, module.text.splitlines(True), str(module.path)
+
     main = ModuleType("__main__")
+    if is_notebook(program.script):
+        vars(main)["display"] = print
     loader = _Loader(program.modules[0], program, transform)
     vars(main).update(__file__=str(program.script), __loader__=loader, __builtins__=builtins)
     sys.modules["__main__"] = main
     loader.exec_module(main)
+
+
+def _unwritten(program: Program) -> list[Module]:
+    return [module for module in program.modules if program.notebook and module.path in program.notebook.files]
 
 
 class _Loader(SourceFileLoader):
@@ -67,11 +78,16 @@ class _Finder:
         self._program = program
         self._transform = transform
         self._known = {(os.path.realpath(module.path), module.name): module for module in program.modules}
+        self._unwritten = {module.name: module for module in _unwritten(program)}
         self._foreign_roots = {Path(entry).resolve() for entry in sys.path if entry}
         self._foreign_roots.discard(script_folder(program.script).resolve())
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if cell := self._unwritten.get(name):
+            return spec_from_file_location(name, cell.path, loader=_Loader(cell, self._program, self._transform))
         spec = PathFinder.find_spec(name, path, target)
+        if not spec and any(each.startswith(f"{name}.") for each in self._unwritten):
+            return ModuleSpec(name, None, is_package=True)
         if spec and spec.origin and spec.submodule_search_locations and _is_stale_bytecode(Path(spec.origin)):
             # All that is left of an `__init__.py` that Python 2 compiled. The folder is a package without it.
             folders, spec = spec.submodule_search_locations, ModuleSpec(name, None, is_package=True)

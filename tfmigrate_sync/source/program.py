@@ -2,15 +2,18 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.source.imports import SearchPath, imported_names, is_installed
+from tfmigrate_sync.source.notebook import Notebook, is_notebook, read_notebook
 from tfmigrate_sync.source.python2 import evidence
 from tfmigrate_sync.source.text import bound_names, parse, read_text, syntax_refusal
+from tfmigrate_sync.source.vocabulary import names_cluster
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Program:
     script: Path  # absolute
     modules: tuple[Module, ...]  # the script first
     old_libraries: bool = True  # whether it runs with the habits of old NumPy and the standard library
+    notebook: Notebook | None = field(default=None, compare=False)  # some modules are then not on the disk
+
+    @property
+    def names_cluster(self) -> bool:
+        return any(names_cluster(module.text) for module in self.modules)
+
+    def locate(self, location: Location) -> Location:
+        """Where the user finds a place of one of the modules."""
+        return self.notebook.locate(location) if self.notebook else location
 
 
 @dataclass(frozen=True)
@@ -42,10 +54,31 @@ class _Draft:
     old_syntax: bool = False
 
 
-def load_program(script: Path) -> Program:
+def load_program(script: Path, notebook: Notebook | None = None) -> Program:
+    """Of a notebook, the program that sets up its cluster. With `notebook`, the script may be any of its files."""
     script = script.absolute()
-    draft = cache(_draft)
-    paths, relies_on_implicit_imports = _follow_imports(script, lambda path, _: draft(path).tree)
+    if is_notebook(script) and not notebook:
+        return _job_of(read_notebook(script))
+    unwritten = {path: notebook.text(path) for path in notebook.files} if notebook else {}
+    return replace(program_from(script, unwritten), notebook=notebook)
+
+
+def _job_of(notebook: Notebook) -> Program:
+    try:
+        programs = (load_program(entry, notebook) for entry in notebook.entries)
+        return next((each for each in programs if each.names_cluster), None) or load_program(notebook.path, notebook)
+    except Refusal as refusal:
+        raise Refusal(refusal.message, refusal.location and notebook.locate(refusal.location)) from None
+
+
+def program_from(script: Path, texts: Mapping[Path, str]) -> Program:
+    """`texts` take the place of what is on the disk."""
+
+    @cache
+    def draft(path: Path) -> _Draft:
+        return _draft(path, texts[path] if path in texts else read_text(path))
+
+    paths, relies_on_implicit_imports = _follow_imports(script, texts, lambda path, _: draft(path).tree)
     drafts = [draft(path) for path in paths.values()]
     defined = {name for each in drafts for name in bound_names(each.tree)}
 
@@ -58,23 +91,25 @@ def load_program(script: Path) -> Program:
         return _finish(draft(path), path, name, defined, python2)
 
     if python2 or 2 in versions:  # translation has made relative imports explicit
-        paths, _ = _follow_imports(script, lambda path, name: parse(module(path, name).text, path))
+        paths, _ = _follow_imports(script, texts, lambda path, name: parse(module(path, name).text, path))
     return Program(script, tuple(module(path, name) for name, path in paths.items()))
 
 
 def read_module(path: Path, name: str, python2: bool = False) -> Module:
     """Reads one file. `python2` is what to assume if the file itself does not show its version."""
     path = path.absolute()
-    return _finish(_draft(path), path, name, set(), python2)
+    return _finish(_draft(path, read_text(path)), path, name, set(), python2)
 
 
 def _package(path: Path, name: str) -> str:
     return name if path.name == "__init__.py" and name != "__main__" else name.rpartition(".")[0]
 
 
-def _follow_imports(script: Path, tree_of: Callable[[Path, str], ast.Module]) -> tuple[dict[str, Path], bool]:
+def _follow_imports(
+    script: Path, unwritten: Collection[Path], tree_of: Callable[[Path, str], ast.Module]
+) -> tuple[dict[str, Path], bool]:
     """The local modules by name, and whether one is reached only by Python 2's implicit relative import."""
-    search_path = SearchPath.of(script)
+    search_path = SearchPath.of(script, unwritten)
     found = {"__main__": script}
     pending = ["__main__"]
     implicit = False
@@ -94,8 +129,8 @@ def _follow_imports(script: Path, tree_of: Callable[[Path, str], ast.Module]) ->
     return found, implicit
 
 
-def _draft(path: Path) -> _Draft:
-    original = text = read_text(path)
+def _draft(path: Path, original: str) -> _Draft:
+    text = original
     if re.search(r"^ *\t", text, re.MULTILINE) and re.search(r"^\t* ", text, re.MULTILINE):
         from tfmigrate_sync.source.python2.translate import expand_indentation
 

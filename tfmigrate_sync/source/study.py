@@ -7,11 +7,12 @@ from typing import Literal
 
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.source.command_line import CommandLine, Source
-from tfmigrate_sync.source.flow.interpreter import Interpreter
-from tfmigrate_sync.source.flow.sinks import STRATEGIES
+from tfmigrate_sync.source.flow.interpreter import Interpreter, Trees
+from tfmigrate_sync.source.flow.journal import Journal
 from tfmigrate_sync.source.flow.trace import Kind, Sighting, Trace
 from tfmigrate_sync.source.flow.values import sources_in
 from tfmigrate_sync.source.program import Program
+from tfmigrate_sync.source.vocabulary import STRATEGIES
 
 Style = Literal["legacy", "mirrored", "parameter_server"]
 CHIEF_JOBS = ("chief", "master")
@@ -20,9 +21,10 @@ MAX_TOTAL_STEPS = 3_000_000
 
 
 class Study:
-    def __init__(self, program: Program, arguments: tuple[str, ...] = ()) -> None:
+    def __init__(self, program: Program, arguments: tuple[str, ...] = (), trees: Trees | None = None) -> None:
+        """`trees` are the modules' syntax trees, if the caller has them already."""
         self.program = program
-        self._interpreter = Interpreter(program)
+        self._interpreter = Interpreter(program, trees)
         self._traces: dict[object, Trace] = {}
         # With every input open, all that any arguments could reach is seen, with the inputs that it depends on.
         self.survey = self._interpreter.trace({}, None)
@@ -51,6 +53,10 @@ class Study:
             stop_at: tuple[Kind, ...] = () if whole else ("server", "strategy")
             self._traces[key] = self._interpreter.trace(settings, unknown, stop_at)
         return self._traces[key]
+
+    def follow(self, ours: Mapping[Source, str], journal: Journal) -> Trace:
+        """Follows the whole script, and enters its calls in the journal."""
+        return self._interpreter.trace(self.command_line.settings(self.claimed) | dict(ours), journal=journal)
 
     def behind(self, sightings: list[Sighting], *names: str) -> list[Source]:
         """The inputs that reach these arguments of these calls."""

@@ -13,17 +13,21 @@ MAX_DEPTH = 200  # every later pass recurses over the tree, a few frames to a le
 TOO_DEEP = f"the code is nested more than {MAX_DEPTH} levels deep"
 
 
-def read_text(path: Path) -> str:
-    """Decodes a file as Python does, by its BOM or coding line, with "\\n" for every line end."""
+def read_bytes(path: Path, limit: int) -> bytes:
     whole_file = Location(path)
     try:
         if not path.is_file():
             raise Refusal("this is not a file" if path.exists() else "no such file", whole_file)
-        if path.stat().st_size > MAX_BYTES:
-            raise Refusal(f"the file is larger than {MAX_BYTES // 2**20} MiB, the limit for source code", whole_file)
-        content = path.read_bytes()
+        if path.stat().st_size > limit:
+            raise Refusal(f"the file is larger than {limit // 2**20} MiB, the limit for source code", whole_file)
+        return path.read_bytes()
     except OSError as error:
         raise Refusal(f"cannot read the file: {error.strerror}", whole_file) from None
+
+
+def read_text(path: Path) -> str:
+    """Decodes a file as Python does, by its BOM or coding line, with "\\n" for every line end."""
+    content, whole_file = read_bytes(path, MAX_BYTES), Location(path)
     if b"\0" in content:
         raise Refusal("the file is binary or UTF-16; Python source must be text, such as UTF-8", whole_file)
     try:

@@ -69,6 +69,12 @@ class Expressions:
         self.state.step(1 + len(value.data) // 64 if isinstance(value.data, list | tuple | dict) else 1)
         return value
 
+    def condition(self, node: ast.expr) -> Value:
+        value = self.evaluate(node)
+        if self.state.journal:
+            self.state.journal.note(node, value)
+        return value
+
     def location(self, node: ast.expr | ast.stmt) -> Location:
         return Location(self.scope.module.path, node.lineno)
 
@@ -207,7 +213,7 @@ class Expressions:
         return compute(self.state, OPERATORS.get(type(node.op), operator.invert), operand)
 
     def _BoolOp(self, node: ast.BoolOp, start: int = 0) -> Value:
-        first = self.evaluate(node.values[start])
+        first = self.condition(node.values[start])
         if start + 1 == len(node.values):
             return first
         rest = partial(self._BoolOp, node, start + 1)
@@ -254,13 +260,19 @@ class Expressions:
     def _Call(self, node: ast.Call) -> Value:
         if isinstance(node.func, ast.Name) and node.func.id == "super":
             return self._super()
-        function = self.evaluate(node.func)
+        owner = NONE
+        if isinstance(node.func, ast.Attribute):
+            owner = self.evaluate(node.func.value)
+            function = attribute(self.state, owner, node.func.attr)
+        else:
+            function = self.evaluate(node.func)
         call = Call(self.state, self._spread(node.args))
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
             call.keywords.update({keyword.arg: value} if keyword.arg else self._keywords(value))
         self.state.at = self.location(node)
-        return invoke(function, call)
+        journal = self.state.journal
+        return journal.invoke(node, owner, function, call) if journal else invoke(function, call)
 
     def _super(self) -> Value:
         owner, instance = self.scope.find("__class__") or NONE, next(iter(self.scope.variables.values()), NONE)

@@ -12,6 +12,7 @@ from tfmigrate_sync.source.flow import sinks, standard
 from tfmigrate_sync.source.flow.access import invoke
 from tfmigrate_sync.source.flow.expressions import Scope
 from tfmigrate_sync.source.flow.inputs import Argv, Environment, Flags, Parser, getopt
+from tfmigrate_sync.source.flow.journal import Journal
 from tfmigrate_sync.source.flow.objects import Record
 from tfmigrate_sync.source.flow.state import Exit, Jump, State, Stop
 from tfmigrate_sync.source.flow.statements import Block
@@ -20,23 +21,29 @@ from tfmigrate_sync.source.flow.values import NONE, Call, Native, Opaque, Value
 from tfmigrate_sync.source.program import Program
 from tfmigrate_sync.source.text import parse
 
+Trees = Mapping[str, ast.Module]  # by the name of the module
+
 _ALIASES = {"tensorflow.compat.v1": "tensorflow", "tensorflow.compat.v2": "tensorflow"}
 _BUILTIN_PREFIXES = ("builtins.", "six.moves.", "past.builtins.")
 _FLAG_MODULES = ("flags", "gflags")
 
 
 class Interpreter:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, trees: Trees | None = None) -> None:
         self.program = program
         self.steps = 0  # of all passes
-        self.trees = {module.name: parse(module.text, module.path) for module in program.modules}
+        self.trees = trees or {module.name: parse(module.text, module.path) for module in program.modules}
 
     def trace(
-        self, settings: Mapping[Source, str], unknown: Collection[Source] | None = (), stop_at: Collection[Kind] = ()
+        self,
+        settings: Mapping[Source, str],
+        unknown: Collection[Source] | None = (),
+        stop_at: Collection[Kind] = (),
+        journal: Journal | None = None,
     ) -> Trace:
         """Follows the program with these inputs given, those in `unknown` open (None: all), and the rest unset."""
         world = _World(self.program, self.trees)
-        state = State(Location(self.program.script), settings, unknown, world.lookup, stop_at)
+        state = State(Location(self.program.script), settings, unknown, world.lookup, stop_at, journal)
         try:
             with suppress(Stop, Jump), warnings.catch_warnings(action="ignore"):
                 world.import_module(Call(state, [Value("__main__")]))
@@ -49,7 +56,7 @@ class Interpreter:
 class _World:
     """What the program sees outside its own code."""
 
-    def __init__(self, program: Program, trees: Mapping[str, ast.Module]) -> None:
+    def __init__(self, program: Program, trees: Trees) -> None:
         self._modules = {module.name: module for module in program.modules}
         self._trees = trees
         self._imported: dict[str, Record] = {}
@@ -59,7 +66,7 @@ class _World:
             "sys.argv": Value(Argv()),
             "os.environ": Value(environment),
             "os.getenv": Value(Native(environment.method_get)),
-            "importlib.import_module": Value(Native(self.import_module)),
+            **dict.fromkeys(["importlib.import_module", "__import__"], Value(Native(self.import_module))),
             "argparse.ArgumentParser": Value(Native(partial(Parser.create, False))),
             "optparse.OptionParser": Value(Native(partial(Parser.create, True))),
             **dict.fromkeys(["getopt.getopt", "getopt.gnu_getopt"], Value(Native(getopt))),

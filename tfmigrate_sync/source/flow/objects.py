@@ -52,6 +52,7 @@ class Descriptor(Thing):
 class Class(Record):
     bases: list["Class"] = field(default_factory=list)
     fields: list[str] = field(default_factory=list)  # the annotated names, which a dataclass takes as arguments
+    library_bases: list[str] = field(default_factory=list)  # by their dotted names
 
     def lineage(self) -> list["Class"]:
         return list(dict.fromkeys([self, *(ancestor for base in self.bases for ancestor in base.lineage())]))

@@ -3,7 +3,6 @@
 import operator
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 from tfmigrate_sync.source.flow.access import attribute, invoke
 from tfmigrate_sync.source.flow.objects import Record
@@ -11,6 +10,7 @@ from tfmigrate_sync.source.flow.operations import binary, item
 from tfmigrate_sync.source.flow.standard import Model, end_process, namespace
 from tfmigrate_sync.source.flow.state import State
 from tfmigrate_sync.source.flow.values import UNKNOWN, Call, Native, Opaque, Thing, Value, sources_in, unknown
+from tfmigrate_sync.source.vocabulary import STRATEGIES
 
 
 @dataclass(frozen=True)
@@ -120,15 +120,21 @@ def _simple_resolver(call: Call) -> Value:
     return _resolver(jobs, job, index)
 
 
+@dataclass(frozen=True, eq=False)
+class Strategy(Thing):
+    resolver: Value
+
+    def attribute(self, state: State, name: str) -> Value:
+        if name != "cluster_resolver":
+            return UNKNOWN
+        return _config_resolver(Call(state, [])) if self.resolver.data is None else self.resolver
+
+
 def _strategy(kind: str, call: Call) -> Value:
     call.state.see("strategy", kind=Value(kind))
-    return unknown()
+    first = call.argument(0)  # in the experimental class, that is the way of communicating
+    return Value(Strategy(first if isinstance(first.data, Record) else call.argument(None, "cluster_resolver")))
 
-
-STRATEGIES: dict[str, Literal["mirrored", "parameter_server"]] = {
-    "MultiWorkerMirroredStrategy": "mirrored",
-    "ParameterServerStrategy": "parameter_server",
-}
 
 # By their last name, since TensorFlow exports each under many paths.
 FUNCTIONS: dict[str, Model] = {

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.source.command_line import Source
 from tfmigrate_sync.source.flow.trace import Kind, Sighting, Trace
 from tfmigrate_sync.source.flow.values import MORE, NONE, Sources, Value, merge, sources_in, unknown
+
+if TYPE_CHECKING:
+    from tfmigrate_sync.source.flow.journal import Journal
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,7 @@ class State:
     unknown_inputs: Collection[Source] | None  # None: all of them
     library: Callable[[str], Value]  # what a dotted name outside the user's code stands for
     stop_at: Collection[Kind] = ()
+    journal: "Journal | None" = None
     trace: Trace = field(default_factory=Trace)
     steps: int = 0
     guards: list[Sources] = field(default_factory=list)  # one for each undecided branch that is being followed

@@ -14,6 +14,7 @@ from tfmigrate_sync.source.flow.values import (
     NONE,
     UNKNOWN,
     Call,
+    Opaque,
     Value,
     merge,
     options_of,
@@ -71,7 +72,7 @@ class Block(Expressions):
             self.scope.declared |= {name: outer for name in node.names if name in outer.variables}
 
     def _If(self, node: ast.If) -> None:
-        self.choose(self.evaluate(node.test), partial(self.execute, node.body), partial(self.execute, node.orelse))
+        self.choose(self.condition(node.test), partial(self.execute, node.body), partial(self.execute, node.orelse))
 
     def _Match(self, node: ast.Match, subject: Value | None = None, start: int = 0) -> None:
         subject = subject or self.evaluate(node.subject)
@@ -148,13 +149,18 @@ class Block(Expressions):
         self.execute(node.finalbody)
 
     def _With(self, node: ast.With) -> None:
+        contexts = self.state.journal.contexts if self.state.journal else []
+        outer = len(contexts)
         for item in node.items:
-            value = self.evaluate(item.context_expr)
+            contexts.append(value := self.evaluate(item.context_expr))
             if any(isinstance(option.data, Instance) for option in options_of(value)):
                 value = invoke(attribute(self.state, value, "__enter__"), Call(self.state, []))
             if item.optional_vars:
                 self.assign(item.optional_vars, value)
-        self.execute(node.body)
+        try:
+            self.execute(node.body)
+        finally:
+            del contexts[outer:]
 
     def _Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -192,7 +198,9 @@ class Block(Expressions):
         self.bind(node.name, self._decorated(self._Lambda(node), node.decorator_list))
 
     def _ClassDef(self, node: ast.ClassDef) -> None:
-        made = Class(bases=[base.data for base in map(self.evaluate, node.bases) if isinstance(base.data, Class)])
+        bases = [self.evaluate(base).data for base in node.bases]
+        made = Class(bases=[base for base in bases if isinstance(base, Class)])
+        made.library_bases = [base.name for base in bases if isinstance(base, Opaque)]
         made.fields = [name for base in made.bases for name in base.fields]
         made.fields += [dotted_name(each.target) for each in node.body if isinstance(each, ast.AnnAssign)]
         body = Block(self.state, Scope(self.scope.module, self.scope, made.attributes))

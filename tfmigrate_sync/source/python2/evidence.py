@@ -31,7 +31,7 @@ def names_interpreter(text: str, name: str) -> bool:
 
 def needs_python2(tree: ast.Module, bound: Collection[str]) -> bool:
     """Whether the module uses something that Python 3 lacks. `bound` holds the names that the program defines."""
-    nodes = list(_unguarded(tree))
+    nodes = list(unguarded(tree))
     imported = set(_imported(nodes))
     for node in nodes:
         match node:
@@ -68,10 +68,10 @@ def needs_python3(tree: ast.Module) -> bool:
                 return True
             case _ if isinstance(node, NEW_SYNTAX):
                 return True
-    return not NEW_MODULES.isdisjoint(_imported(list(_unguarded(tree))))
+    return not NEW_MODULES.isdisjoint(_imported(list(unguarded(tree))))
 
 
-def _unguarded(node: ast.AST) -> Iterator[ast.AST]:
+def unguarded(node: ast.AST) -> Iterator[ast.AST]:
     """Every node but those by which a module caters for both Pythons."""
     pending = [node]
     while pending:

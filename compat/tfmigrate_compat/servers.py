@@ -1,4 +1,4 @@
-"""Lets the launcher see the port of every TensorFlow server before it is opened.
+"""Lets the launcher see the port of every TensorFlow server before it is opened, and when a coordinator is connected.
 
 TensorFlow listens on all interfaces, also for `create_local_server` and for a coordinator outside its cluster,
 whose ports no plan knows.
@@ -20,6 +20,19 @@ def before_listening(choose: Callable[[int], int]) -> None:
         (pywrap_tfe, "TFE_ContextSetServerDefWithTimeoutAndRetries", 2),
     ):
         setattr(module, name, _choosing(getattr(module, name), position, choose))
+
+
+def after_connecting(tell: Callable[[], None]) -> None:
+    """`tell` is called once a coordinator has reached all its servers. Until then it waits for ever for a lost one."""
+    from tensorflow.python.distribute.coordinator.cluster_coordinator import Cluster
+
+    original = Cluster.__init__
+
+    def start_and_tell(*arguments: Any, **keywords: Any) -> None:
+        original(*arguments, **keywords)
+        tell()
+
+    Cluster.__init__ = start_and_tell
 
 
 def _choosing(start: Callable[..., Any], position: int, choose: Callable[[int], int]) -> Callable[..., Any]:

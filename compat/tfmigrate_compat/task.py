@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+Place = tuple[str, int]  # a job and an index
+
 
 @dataclass(frozen=True)
 class Task:
@@ -17,3 +19,7 @@ class Task:
     @property
     def name(self) -> str:
         return f"{self.job} {self.index}"
+
+    @property
+    def address(self) -> str:
+        return self.cluster[self.job][self.index]

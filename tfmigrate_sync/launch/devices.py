@@ -51,6 +51,12 @@ def usable(cards: Sequence[Gpu], visible: str | None) -> list[Gpu]:
     return chosen
 
 
+def in_groups(gpus: Sequence[Gpu], size: int) -> list[Gpu]:
+    """Each group passes for one device. Too few to fill one make a smaller group."""
+    groups = [gpus[start : start + size] for start in range(0, len(gpus), size)][: max(1, len(gpus) // size)]
+    return [replace(group[0], selector=",".join(gpu.selector for gpu in group)) for group in groups]
+
+
 def assign(
     jobs: Sequence[str], gpus: Sequence[Gpu], ps_job: str = "ps", worker_job: str = "worker"
 ) -> list[Gpu | None]:

@@ -12,3 +12,5 @@ class Job:
     workers: int | None = None
     mnist: Path | None = None
     max_steps: int | None = None
+    chief: str | None = None  # the job of a chief besides the workers, for a script that can be told of one
+    gpus: int = 1  # for each worker

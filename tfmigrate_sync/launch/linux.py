@@ -5,6 +5,7 @@ import signal
 import socket
 import struct
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
@@ -27,14 +28,14 @@ def adopt_orphans() -> None:
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
-def steer_by_interface(guard: socket.socket) -> bool:
-    """The next listener on the guard's port gets what arrives on loopback, and the guard the rest. False elsewhere."""
-    return _attach(guard, _SO_ATTACH_REUSEPORT_CBPF, on_loopback=1)  # listeners are numbered as they came
+def steer_by_interface(guard: socket.socket, interfaces: Sequence[int]) -> bool:
+    """The port's next listener gets what arrives on loopback or these, and the guard the rest. False elsewhere."""
+    return _attach(guard, _SO_ATTACH_REUSEPORT_CBPF, interfaces, inside=1)  # listeners are numbered as they came
 
 
-def drop_outside_packets(guard: socket.socket) -> bool:
+def drop_outside_packets(guard: socket.socket, interfaces: Sequence[int]) -> bool:
     """False elsewhere, and on kernels that keep filters on TCP sockets for administrators."""
-    return _attach(guard, _SO_ATTACH_FILTER, on_loopback=_WHOLE_PACKET)
+    return _attach(guard, _SO_ATTACH_FILTER, interfaces, inside=_WHOLE_PACKET)
 
 
 def drop_ordinary_packets(guard: socket.socket) -> None:
@@ -44,16 +45,14 @@ def drop_ordinary_packets(guard: socket.socket) -> None:
             guard.setsockopt(*_LEAST_TIME_TO_LIVE[guard.family], 255)
 
 
-def _attach(listener: socket.socket, option: int, on_loopback: int) -> bool:
-    """Attaches a program that answers 0 for packets from any other interface."""
+def _attach(listener: socket.socket, option: int, interfaces: Sequence[int], inside: int) -> bool:
+    """Attaches a program that answers `inside` for packets from loopback or these interfaces, and 0 for others."""
     if sys.platform != "linux":
         return False
-    instructions = [
-        (_LOAD_WORD, 0, 0, _ARRIVAL_INTERFACE),
-        (_JUMP_IF_EQUAL, 0, 1, _LOOPBACK),
-        (_RETURN, 0, 0, on_loopback),
-        (_RETURN, 0, 0, 0),
-    ]
+    instructions = [(_LOAD_WORD, 0, 0, _ARRIVAL_INTERFACE)]
+    for interface in _LOOPBACK, *interfaces:  # what a machine sends to any address of its own arrives on loopback
+        instructions += [(_JUMP_IF_EQUAL, 0, 1, interface), (_RETURN, 0, 0, inside)]
+    instructions.append((_RETURN, 0, 0, 0))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *fields) for fields in instructions))
     try:
         listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("HP", len(instructions), ctypes.addressof(code)))

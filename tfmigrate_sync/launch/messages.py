@@ -65,6 +65,19 @@ class Ended:
 
 
 @dataclass(frozen=True)
+class Connected:
+    """Task to launcher: it is a coordinator that from now on can do without a worker."""
+
+
+@dataclass(frozen=True)
+class HangUp:
+    """Launcher to task: the server at these addresses is lost, so wait for no answer from it."""
+
+    hosts: tuple[str, ...]
+    port: int
+
+
+@dataclass(frozen=True)
 class Stop:
     """Launcher to task: hand in what you have."""
 

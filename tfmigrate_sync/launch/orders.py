@@ -1,12 +1,13 @@
 """Turns a plan into what each task is told: its place, its device and its environment."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfmigrate_compat.errors import BadInput
-from tfmigrate_compat.task import Task
+from tfmigrate_compat.task import Place, Task
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch import devices, environment
 from tfmigrate_sync.launch.messages import TaskOrder
@@ -33,17 +34,23 @@ def _check_mnist(folder: Path, files: frozenset[tuple[Path, int]]) -> None:
         raise Refusal(str(error)) from None
 
 
-def gpus_for(plan: "Plan") -> dict[tuple[str, int], devices.Gpu | None]:
-    """By job and index."""
-    tasks = [(job, index) for job, count in plan.counts.items() for index in range(count)]
-    gpus = devices.usable(devices.inventory(), os.environ.get("CUDA_VISIBLE_DEVICES"))
+def gpus_for(plan: "Plan", local: Sequence[Place] = ()) -> dict[Place, devices.Gpu | None]:
+    """For the tasks on this machine, which are all unless `local` names some."""
+    tasks = local or plan.places
+    gpus = devices.in_groups(devices.usable(devices.inventory(), os.environ.get("CUDA_VISIBLE_DEVICES")), plan.job.gpus)
     return dict(zip(tasks, devices.assign([job for job, _ in tasks], gpus, plan.ps_job, plan.worker_job), strict=True))
 
 
-def for_tasks(plan: "Plan", cluster: dict[str, list[str]], interactive: bool, verbose: bool) -> tuple[TaskOrder, ...]:
-    gpus = gpus_for(plan)
-    cores = environment.share_of_cores(len(gpus) - plan.counts.get(plan.ps_job, 0))
-    chief_job = next((job for job in ("chief", "master") if plan.counts.get(job)), plan.worker_job)
+def for_tasks(
+    plan: "Plan",
+    cluster: dict[str, list[str]],
+    interactive: bool,
+    verbose: bool,
+    local: Sequence[Place] = (),
+    cores: int | None = None,
+) -> tuple[TaskOrder, ...]:
+    gpus = gpus_for(plan, local)
+    cores = cores or environment.share_of_cores(sum(job != plan.ps_job for job, _ in gpus))
     mnist = plan.job.mnist.absolute() if plan.job.mnist else None
     return tuple(
         TaskOrder(
@@ -52,12 +59,9 @@ def for_tasks(plan: "Plan", cluster: dict[str, list[str]], interactive: bool, ve
             task.arguments,
             environment.for_task(os.environ, gpus[task.job, task.index], cores, interactive, verbose)
             | task.environment,
-            reads_input=(task.job, task.index) == (chief_job, 0),
-            needed=task.job == chief_job if _is_coordinated(plan) else task.job != plan.ps_job,
+            reads_input=(task.job, task.index) == (plan.chief_job, 0),
+            needed=plan.waits_for(task.job),
         )
         for task in plan.tasks(cluster)
+        if (task.job, task.index) in gpus
     )
-
-
-def _is_coordinated(plan: "Plan") -> bool:
-    return plan.kind == "parameter_server" and bool(plan.counts.get("chief"))

@@ -13,7 +13,7 @@ from tfmigrate_sync.source.discover import explain_missing_cluster, other_entry_
 from tfmigrate_sync.source.hosts import Binding, cluster_sighting, shape_of, stand_ins, with_addresses
 from tfmigrate_sync.source.program import Module, Program, load_program, read_module
 from tfmigrate_sync.source.roles import Input, Roles, Task
-from tfmigrate_sync.source.study import Study, Style
+from tfmigrate_sync.source.study import CHIEF_JOBS, Study, Style
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,29 @@ class Plan:
     worker_job: str
     _tasks: tuple[TaskPlan, ...]  # with stand-ins for the addresses
 
+    @property
+    def places(self) -> list[Task]:
+        return [(task.job, task.index) for task in self._tasks]
+
+    @property
+    def modules(self) -> list[Module]:
+        """The user's files, of all tasks."""
+        modules = (module for task in self._tasks for module in task.program.modules)
+        return list(dict.fromkeys(module for module in modules if module.path != Path(plain_server.__file__)))
+
+    @property
+    def chief_job(self) -> str:
+        return next((job for job in CHIEF_JOBS if job in self.counts), self.worker_job)
+
+    @property
+    def is_coordinated(self) -> bool:
+        """Whether the chief alone runs the training, on tasks that only serve."""
+        return self.kind == "parameter_server" and "chief" in self.counts
+
+    def waits_for(self, job: str) -> bool:
+        """Training is over when the tasks of all such jobs have ended."""
+        return job == self.chief_job if self.is_coordinated else job != self.ps_job
+
     def with_module(self, changed: Module) -> "Plan":
         """The same plan, with another text for one of the modules."""
 
@@ -67,7 +90,7 @@ def plan_job(job: Job) -> Plan:
     study = Study(load_program(job.script), job.arguments)
     if not study.sets_up_cluster:
         raise explain_missing_cluster(study)
-    entry = _Entry(study, lay_out(study, job.ps, job.workers))
+    entry = _Entry(study, _with_chief(lay_out(study, job.ps, job.workers), job.chief))
     if own_cluster := entry.roles.own_cluster:
         return _single_task(job, entry, own_cluster)
     entries = [entry, *_companions(entry, job)]
@@ -87,6 +110,12 @@ def plan_job(job: Job) -> Plan:
         layout.worker_job,
         tasks,
     )
+
+
+def _with_chief(layout: Layout, chief: str | None) -> Layout:
+    if chief and layout.chief[0] not in CHIEF_JOBS and any(each.form == "config" for each in layout.bindings):
+        return replace(layout, counts={chief: 1} | layout.counts)
+    return layout
 
 
 def _single_task(job: Job, entry: "_Entry", own_cluster: Mapping[str, int]) -> Plan:

@@ -1,4 +1,4 @@
-"""Ports that are free, stay free, and are closed to other machines before any server listens on them.
+"""Ports that are free, stay free, and are closed to outsiders before any server listens on them.
 
 TensorFlow's server listens on every interface, whatever address it is given, but it can be told to share its port.
 So a guard socket is there first, and takes whatever comes from outside.
@@ -8,9 +8,8 @@ import errno
 import select
 import socket
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from itertools import chain
 
 import psutil
 
@@ -18,25 +17,33 @@ from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch import linux
 
 SHARING = {"TF_GRPC_REUSE_PORT": "true"}  # without it a server cannot start on a guarded port
+LOOPBACK = ("127.0.0.1", "::1")
 
 
 class Port:
-    """A port, by default of the kernel's choice, that is guarded for as long as any process holds `guards`."""
+    """A port, by default of the kernel's choice, that is guarded for as long as any process holds `guards`.
 
-    def __init__(self, number: int = 0) -> None:
+    It stays open on the addresses in `hosts`, for callers on their interfaces.
+    """
+
+    def __init__(self, number: int = 0, hosts: Collection[str] = LOOPBACK) -> None:
         wildcard = _wildcard_socket(number)
         self.number: int = wildcard.getsockname()[1]
         self.address = f"127.0.0.1:{self.number}"
         wildcard.listen()
-        if not linux.steer_by_interface(wildcard):
+        own = interfaces_by_address()
+        # An alias such as eth0:1 is no interface of its own.
+        interfaces = [socket.if_nametoindex(own[host].partition(":")[0]) for host in hosts if host in own]
+        others = [host for host in own if host not in hosts]
+        if not linux.steer_by_interface(wildcard, interfaces):
             wildcard.close()
-            self.guards = _occupy(_outer_addresses(), self.number)
-        elif linux.drop_outside_packets(wildcard):
+            self.guards = _occupy(others, self.number)
+        elif linux.drop_outside_packets(wildcard, interfaces) and hosts == LOOPBACK:
             self.guards = [wildcard]
         else:
-            # The server is safe already, and this spares callers a connection to the guard. Link-local addresses are
-            # left out because a host of containers has hundreds.
-            self.guards = [wildcard, *_occupy([host for host in _outer_addresses() if "%" not in host], self.number)]
+            # The server is safe from other interfaces already. This closes the machine's other addresses, and spares
+            # callers a connection to the guard. Link-local ones are left out because a host of containers has hundreds.
+            self.guards = [wildcard, *_occupy([host for host in others if "%" not in host], self.number)]
 
     def close(self) -> None:
         for guard in self.guards:
@@ -46,8 +53,8 @@ class Port:
 class UnplannedPorts:
     """Guards the ports of the servers that a task starts besides its own."""
 
-    def __init__(self, planned: Iterable[str]) -> None:
-        self._guarded = {int(address.rpartition(":")[2]) for address in planned}
+    def __init__(self, planned: Iterable[int]) -> None:
+        self._guarded = set(planned)
 
     def guard(self, number: int) -> int:
         if number in self._guarded:
@@ -61,11 +68,24 @@ class UnplannedPorts:
         return port.number
 
 
+def split(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
+
+
 def turn_away(guard: socket.socket) -> None:
     """Hangs up on a caller that reached the guard, as a task does that is up before its peer. gRPC calls again."""
     guard.setblocking(False)
     with suppress(OSError):
         guard.accept()[0].close()
+
+
+def hang_up(hosts: Collection[str], port: int) -> None:
+    """Ends this process's connections to a server. gRPC waits for ever on one whose other end has been cut off."""
+    for connection in psutil.Process().net_connections("tcp"):
+        if connection.raddr and connection.raddr.port == port and connection.raddr.ip.removeprefix("::ffff:") in hosts:
+            with suppress(OSError), socket.fromfd(connection.fd, connection.family, connection.type) as copy:
+                copy.shutdown(socket.SHUT_RDWR)
 
 
 def _turn_away_for_ever(guards: list[socket.socket]) -> None:
@@ -89,10 +109,13 @@ def _wildcard_socket(number: int) -> socket.socket:
     return wildcard
 
 
-def _outer_addresses() -> list[str]:
-    addresses = chain.from_iterable(psutil.net_if_addrs().values())
-    hosts = [address.address for address in addresses if address.family in (socket.AF_INET, socket.AF_INET6)]
-    return [host for host in hosts if host not in ("127.0.0.1", "::1")]
+def interfaces_by_address() -> dict[str, str]:
+    return {
+        address.address: interface
+        for interface, addresses in psutil.net_if_addrs().items()
+        for address in addresses
+        if address.family in (socket.AF_INET, socket.AF_INET6)
+    }
 
 
 def _occupy(hosts: list[str], port: int) -> list[socket.socket]:

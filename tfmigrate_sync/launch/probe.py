@@ -10,6 +10,8 @@ from tfmigrate_sync.source.program import Module
 class Probe:
     """Pickled into each task of a job. Subclasses override what they need, and import TensorFlow only in there."""
 
+    stock = False  # True leaves out the patches that get a faulty TensorFlow 2 script going
+
     def start(self, task: Task, end_task: Callable[[], None]) -> None:
         """Called after the runtime is installed and before the script starts.
 

@@ -12,7 +12,7 @@ from functools import partial
 
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.channel import Channel
-from tfmigrate_sync.launch.messages import STACK_SIGNAL, Ended, Exited, JobOrder, Result, Settled, Stop
+from tfmigrate_sync.launch.messages import STACK_SIGNAL, Connected, Ended, Exited, JobOrder, Result, Settled, Stop
 from tfmigrate_sync.launch.outcome import Failure, Outcome
 from tfmigrate_sync.launch.stalls import Activity, Patience, Stall, cpu_times
 from tfmigrate_sync.launch.watched import Watched
@@ -57,7 +57,7 @@ class Supervisor:
         try:
             self._await_workers()
             self._await_parameter_servers()
-            self._wait(lambda: (cause := self._cause()) is None or cause.blame != "peer", TRUE_CAUSE)
+            self._await_true_cause()
             if self._failures:  # a killed task drops its connections well before its status can be read
                 self._wait(lambda: not any(task.is_dying() for task in self._tasks), SETTLE)
         except KeyboardInterrupt:
@@ -73,7 +73,7 @@ class Supervisor:
     def _await_workers(self) -> None:
         examined = None  # the start of the latest silence that was looked into
         reported = set()  # a loop that sleeps comes back to the same lines
-        while not self._wait(lambda: bool(self._failures) or _ended(self._needed), SAMPLE):
+        while not self._wait(lambda: bool(self._failures) or self._workers_ended(), SAMPLE):
             idle = _idle_for(self._activity, self._tasks)
             if self._patience and self._patience.is_spent(self._activity, time.monotonic()):
                 self._give_up(self._locate(idle))
@@ -83,14 +83,26 @@ class Supervisor:
                     reported.add(str(stall))
                     self._listeners.on_stall(stall)
 
+    def _workers_ended(self) -> bool:
+        return _ended(self._needed)
+
+    def _workers_only_serve(self) -> bool:
+        return all(task.ended and not task.ended.returned for task in self._needed)
+
     def _await_parameter_servers(self) -> None:
         """Where every worker only serves, a ps may be the one that trains, and has as long as the job computes."""
-        may_train = all(t.ended and not t.ended.returned and not t.order.task.max_steps for t in self._needed)
+        may_train = self._workers_only_serve() and not any(task.order.task.max_steps for task in self._tasks)
         servers = [task for task in self._tasks if not task.order.needed and self._job.legacy]
         activity = Activity(time.monotonic())
         while not self._wait(lambda: bool(self._failures) or _ended(servers), LAST_WORDS):
             if not may_train or _idle_for(activity, self._tasks) >= NOTICE:
                 return
+
+    def _await_true_cause(self) -> None:
+        self._wait(self._knows_cause, TRUE_CAUSE)
+
+    def _knows_cause(self) -> bool:
+        return (cause := self._cause()) is None or cause.blame != "peer"
 
     def _interrupt(self) -> None:
         self._stopping = True
@@ -131,7 +143,7 @@ class Supervisor:
                 return False
             if now >= self._next_tick:
                 self._next_tick = now + TICK
-                self._show_unfinished()
+                self._tick()
             for key, _ in self._selector.select(min(deadline, self._next_tick) - now):
                 try:
                     key.data()
@@ -158,6 +170,8 @@ class Supervisor:
                         self._on_end(task, ended)
                     case Result() as result:
                         task.result = result
+                    case Connected():
+                        task.connected = True
                     case Settled():
                         task.settled = True
 
@@ -177,15 +191,18 @@ class Supervisor:
 
     def _on_end(self, task: Watched, ended: Ended) -> None:
         # A task that has finished still serves the others, so its death counts until they have finished too.
-        all_is_well = _ended(self._needed) and not self._failures
+        all_is_well = self._workers_ended() and not self._failures
         counts = not self._stopping and not (task.ended and (task.ended.failure or all_is_well))
         task.ended = task.ended or ended
         if ended.failure and counts:
-            self._failures.append(ended)
-            if ended is self._cause() and ended.blame != "peer":
-                for other in self._tasks:
-                    if other is not task:
-                        self._mute(other)
+            self._on_failure(ended, task)
+
+    def _on_failure(self, ended: Ended, task: Watched | None) -> None:
+        self._failures.append(ended)
+        if ended is self._cause() and ended.blame != "peer":
+            for other in self._tasks:
+                if other is not task:
+                    self._mute(other)
 
     def _give_up(self, stall: Stall) -> None:
         if not stall.places:
@@ -226,7 +243,8 @@ class Supervisor:
         self._pass_on(task, task.lines.finish())
         task.muted = True
 
-    def _show_unfinished(self) -> None:
+    def _tick(self) -> None:
+        """Shows the lines that have stayed unfinished since the last one."""
         for task in self._tasks:
             text = task.lines.unfinished
             if self._listeners.on_unfinished and task.seen_unfinished and text != task.shown and not task.muted:

@@ -26,6 +26,7 @@ class Watched:
     dump: bytes = b""
     ended: Ended | None = None
     result: Result | None = None
+    connected: bool = False
     settled: bool = False
     gone: bool = False
 

@@ -13,9 +13,7 @@ import tensorflow.compat.v1 as tf1
 from tfmigrate_compat.sync import hub, queues, sockets
 from tfmigrate_compat.sync.messages import Link, Mailbox
 from tfmigrate_compat.sync.patching import patch
-from tfmigrate_compat.task import Task
-
-Place = tuple[str, int]  # a job and an index
+from tfmigrate_compat.task import Place, Task
 
 _SCHEME = "grpc://"
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -97,7 +95,7 @@ class Cluster:
         if not target.startswith(_SCHEME):
             return None
         address = _tidy(target.removeprefix(_SCHEME))
-        known = self._aliases | {real: place for place, real in self._addresses.items()}
+        known = self._aliases | {_tidy(real): place for place, real in self._addresses.items()}
         if address in known:
             return known[address]
         same_port = {place for other, place in known.items() if _port(other) == _port(address)}

@@ -7,9 +7,10 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
+from tfmigrate_sync.launch import ports
 from tfmigrate_sync.launch.channel import Channel
 from tfmigrate_sync.launch.child import shutdown, streams
-from tfmigrate_sync.launch.messages import Ended, Result, Settled
+from tfmigrate_sync.launch.messages import Connected, Ended, HangUp, Result, Settled
 
 CLEAN_UP = 0.4  # seconds for the exit handlers of a script that failed
 
@@ -24,6 +25,9 @@ class Reporter:
 
     def listen(self) -> None:
         threading.Thread(target=self._obey, name="tfmigrate", daemon=True).start()
+
+    def connected(self) -> None:
+        self._send(Connected())
 
     def end(self, ended: Ended) -> None:
         """A failure is news even after the runtime has called the task done."""
@@ -50,7 +54,9 @@ class Reporter:
     def _obey(self) -> None:
         with suppress(EOFError):
             while True:
-                self._launcher.receive()  # Stop is all that it ever says
+                if isinstance(message := self._launcher.receive(), HangUp):
+                    ports.hang_up(message.hosts, message.port)
+                    continue
                 self._settled.wait(CLEAN_UP if self._failed else 0)
                 try:
                     self.settle(shutdown.flush_files)

@@ -10,16 +10,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
-from tfmigrate_sync.launch import linux
+from tfmigrate_sync.launch import linux, ports
 from tfmigrate_sync.launch.channel import Channel
 from tfmigrate_sync.launch.child import failures, shutdown, streams
 from tfmigrate_sync.launch.child.forking import exit_now
 from tfmigrate_sync.launch.child.reporter import Reporter
 from tfmigrate_sync.launch.messages import STACK_SIGNAL, Ended, JobOrder, TaskOrder
-from tfmigrate_sync.launch.ports import UnplannedPorts
 
 _HALT_SIGNAL = signal.SIGIO  # stops the main thread when another thread ends the task
 
@@ -104,7 +102,9 @@ class _Life:
         from tfmigrate_compat import api, data, servers, strategies
 
         task, sources = self._order.task, [module.text for module in self._order.program.modules]
-        servers.before_listening(UnplannedPorts(chain(*task.cluster.values())).guard)
+        planned = (ports.split(each.task.address)[1] for each in self._job.tasks)
+        servers.before_listening(ports.UnplannedPorts(planned).guard)
+        servers.after_connecting(self._reporter.connected)
         data.install(task)
         if self._job.legacy:
             from tfmigrate_compat import sync
@@ -112,7 +112,7 @@ class _Life:
             api.install(sources)
             sync.install(task, self._done)
             self._leave = sync.leave
-        else:
+        elif not (self._job.probe and self._job.probe.stock):
             strategies.install(task, sources)
 
     def _wind_down(self) -> None:

@@ -1,0 +1,1 @@
+"""One task of a job that spans machines: its place, its ties to its peers, and its supervision."""

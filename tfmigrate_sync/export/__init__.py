@@ -1,0 +1,1 @@
+"""Writes the files that have a scheduler start `tfmigrate task` once for each task."""

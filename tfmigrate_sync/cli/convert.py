@@ -7,7 +7,6 @@ import shlex
 from pathlib import Path
 
 from tfmigrate_sync.cli.options import add_cluster_options, job_from
-from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.launcher import Launcher
 from tfmigrate_sync.launch.plan import Plan, plan_job
 
@@ -18,14 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="DIR", help="where to write (default: <stem>_tf2 beside it)"
     )
-    parser.add_argument("--strategy", choices=["mirrored", "ps"], help="the target; only `mirrored` is available")
+    parser.add_argument("--strategy", choices=["mirrored", "ps"], help="the target (default: what keeps its meaning)")
     parser.add_argument("--force", action="store_true", help="replace files that you wrote or edited")
     parser.add_argument("--diff", action="store_true", help="show the edits; write and verify nothing")
 
 
 def execute(options: argparse.Namespace) -> int:
-    if options.strategy == "ps":
-        raise Refusal("`convert` does not write ParameterServerStrategy code; leave out --strategy")
     with Launcher(options.verbose) as launcher:
         # TensorFlow is loading in the meantime.
         from tfmigrate_sync.cli.verify import report, verify_with_progress
@@ -38,7 +35,7 @@ def execute(options: argparse.Namespace) -> int:
         sources = [module.path for module in plan.program.modules]
         if not options.diff:
             check_folder(folder, sources, options.force, [Path(job.script.name)])
-        converted = convert(launcher, plan, folder=folder)
+        converted = convert(launcher, plan, folder=folder, strategy=options.strategy)
         if options.diff:
             _show_edits(plan, converted.files, converted.root)
         else:
@@ -46,6 +43,7 @@ def execute(options: argparse.Namespace) -> int:
             write_folder(folder, converted.files)
         for remark in converted.remarks:
             print(remark)
+        print(f"target: {converted.target.strategy}, because {converted.target.reason}")
         script = os.path.relpath(folder / converted.script)
         if not converted.is_whole:
             where = "" if options.diff else f" They are marked TODO in {os.path.relpath(folder)}."
@@ -53,7 +51,10 @@ def execute(options: argparse.Namespace) -> int:
             return 3
         if options.diff:
             return 0
-        _show_how_to_run(script, plan, options)
+        _show_how_to_run(script, plan, options, converted.target.has_servers)
+        if converted.target.change:
+            print(f"not comparable: {converted.target.change}")
+            return 3
         return report(verify_with_progress(launcher, job, folder / converted.script, verbose=options.verbose))
 
 
@@ -64,9 +65,11 @@ def _show_edits(plan: Plan, files: dict[Path, str], root: Path) -> None:
         print("".join(difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")), end="")
 
 
-def _show_how_to_run(script: str, plan: Plan, options: argparse.Namespace) -> None:
-    workers = plan.counts[plan.worker_job]
-    words = ["tfmigrate", "run", "--workers", str(workers), *(["--mnist", str(options.mnist)] if options.mnist else [])]
+def _show_how_to_run(script: str, plan: Plan, options: argparse.Namespace, has_servers: bool) -> None:
+    servers = plan.counts.get(plan.ps_job, 0)
+    words = ["tfmigrate", "run", *["--ps", str(max(servers, 1))] * has_servers]
+    words += ["--workers", str(sum(plan.counts.values()) - servers)]
+    words += ["--mnist", str(options.mnist)] * bool(options.mnist)
     words += [script, *(["--", *plan.own_arguments] if plan.own_arguments else [])]
     print(f"wrote {script}")
     print(f"  run it here: {shlex.join(words)}")

@@ -10,30 +10,42 @@ from pathlib import Path
 import tfmigrate_compat
 from tfmigrate_sync.convert.document import Document
 from tfmigrate_sync.convert.imports import PACKAGE
+from tfmigrate_sync.launch import linux, ports
 from tfmigrate_sync.source import habits
 
 ANY = "**"  # among parameters: takes any argument
 
 _FOLDER = Path(__file__).with_name("support")
-# Converted code and the runtime must agree on these, so there is one copy.
+_SERVERS = _FOLDER / "servers"
+# Converted code and tfmigrate must agree on these, so there is one copy.
 _RUNTIME = Path(tfmigrate_compat.__file__).parent
 _ELSEWHERE = {
     "mnist": _RUNTIME / "data" / "mnist.py",
     "aggregate": _RUNTIME / "sync" / "aggregate.py",
     "habits": Path(habits.__file__),
+    "ports": Path(ports.__file__),
+    "linux": Path(linux.__file__),
 }
 
 
-@cache
-def _source(module: str) -> str:
-    text = _ELSEWHERE.get(module, _FOLDER / f"{module}.py").read_text(encoding="utf-8")
-    # In the output, a module of the runtime is a sibling like the others.
-    return re.sub(r"from tfmigrate_compat\.\w+ import (.+)\n\nfrom \. import ", r"from . import \1, ", text)
+def _path(module: str, has_servers: bool = False) -> Path:
+    if has_servers and (_SERVERS / f"{module}.py").exists():
+        return _SERVERS / f"{module}.py"
+    return _ELSEWHERE.get(module, _FOLDER / f"{module}.py")
 
 
 @cache
-def _tree(module: str) -> ast.Module:
-    return ast.parse(_source(module))
+def _source(path: Path) -> str:
+    """In the output all the modules are siblings."""
+    text = re.sub(
+        r"from (\.\.|tfmigrate_\w+\.\w+) import (?=[a-z])", "from . import ", path.read_text(encoding="utf-8")
+    )
+    return re.sub(r"from \. import (.+)\n+from \. import ", r"from . import \1, ", text)
+
+
+@cache
+def _tree(path: Path) -> ast.Module:
+    return ast.parse(_source(path))
 
 
 def _bound(node: ast.stmt) -> set[str]:
@@ -45,15 +57,15 @@ def _bound(node: ast.stmt) -> set[str]:
     return set()
 
 
-def defines(dotted: str) -> bool:
+def defines(dotted: str, has_servers: bool = False) -> bool:
     module, _, name = dotted.partition(".")
-    return any(name in _bound(node) for node in _tree(module).body)
+    return any(name in _bound(node) for node in _tree(_path(module, has_servers)).body)
 
 
 def parameters(dotted: str) -> list[str]:
     """The parameters of a support function, class or method, such as "checkpoints.Saver.save"."""
     module, *path = dotted.split(".")
-    found: ast.AST = _tree(module)
+    found: ast.AST = _tree(_path(module))
     for name in path:
         found = next(node for node in vars(found)["body"] if name in _bound(node))
     if isinstance(found, ast.ClassDef):
@@ -69,47 +81,44 @@ def parameters(dotted: str) -> list[str]:
 def members(dotted: str) -> set[str]:
     """The methods and attributes that a support class defines itself."""
     module, _, name = dotted.partition(".")
-    nodes = [node for top in _tree(module).body if name in _bound(top) for node in ast.walk(top)]
+    nodes = [node for top in _tree(_path(module)).body if name in _bound(top) for node in ast.walk(top)]
     stored = {node.attr for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
     return stored.union(*(_bound(node) for node in vars(nodes[0])["body"]))
 
 
-def bundle(used: set[str]) -> dict[Path, str]:
+def bundle(used: set[str], has_servers: bool) -> dict[Path, str]:
     wanted: dict[str, set[str]] = defaultdict(set)
     pending = [tuple(name.split(".")) for name in used]
     while pending:
         module, name = pending.pop()
         if name not in wanted[module]:
             wanted[module].add(name)
-            pending += [(module, ""), *_references(module, name)]
-    files = {Path(PACKAGE, f"{module}.py"): _pruned(module, names) for module, names in sorted(wanted.items())}
-    return {Path(PACKAGE, "__init__.py"): _source("__init__"), **files}
+            pending += [(module, ""), *_references(module, name, has_servers)]
+    files = {Path(PACKAGE, f"{module}.py"): _pruned(module, wanted[module], has_servers) for module in sorted(wanted)}
+    return {Path(PACKAGE, "__init__.py"): _source(_path("__init__")), **files}
 
 
-def _siblings(module: str) -> dict[str, str]:
-    imports = [node for node in _tree(module).body if isinstance(node, ast.ImportFrom) and node.level]
-    return {alias.asname or alias.name: alias.name for node in imports for alias in node.names}
-
-
-def _references(module: str, name: str) -> list[tuple[str, ...]]:
+def _references(module: str, name: str, has_servers: bool) -> list[tuple[str, ...]]:
     """The empty name stands for the statements that define nothing, which always stay."""
-    siblings, found = _siblings(module), []
-    for statement in [node for node in _tree(module).body if name in (_bound(node) or {""})]:
+    body, found = _tree(_path(module, has_servers)).body, []
+    imports = [node for node in body if isinstance(node, ast.ImportFrom) and node.level]
+    siblings = {alias.asname or alias.name: alias.name for node in imports for alias in node.names}
+    for statement in [node for node in body if name in (_bound(node) or {""})]:
         for node in ast.walk(statement):
             if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in siblings:
                 found.append((siblings[node.value.id], node.attr))
             elif isinstance(node, ast.Name):
                 found.append((module, node.id))
-    return [each for each in found if defines(".".join(each))]
+    return [each for each in found if defines(".".join(each), has_servers)]
 
 
-def _pruned(module: str, names: set[str]) -> str:
-    document = Document(_source(module))
+def _pruned(module: str, names: set[str], has_servers: bool) -> str:
+    document = Document(_source(_path(module, has_servers)))
     for node in document.tree.body:
         if _bound(node) and not _bound(node) & names:
             document.detach(document.statements[node])
     # A parameter may have a sibling's name, so only the references that `bundle` followed count.
-    reached = {home for name in names for home, _ in _references(module, name)}
+    reached = {home for name in names for home, _ in _references(module, name, has_servers)}
     for node in document.tree.body:
         if isinstance(node, ast.ImportFrom) and node.level:
             keep_aliases(document, node, [alias for alias in node.names if alias.name in reached])

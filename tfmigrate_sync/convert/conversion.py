@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from tfmigrate_sync.convert.code import Code
 from tfmigrate_sync.convert.document import Statement, new
+from tfmigrate_sync.convert.target import Target
 from tfmigrate_sync.convert.text import Part
 from tfmigrate_sync.convert.values import Values
 from tfmigrate_sync.errors import Location
@@ -18,6 +19,7 @@ from tfmigrate_sync.record.facts import Facts
 
 if TYPE_CHECKING:
     from tfmigrate_sync.convert.model import Model
+    from tfmigrate_sync.convert.paths import Paths
     from tfmigrate_sync.convert.plumbing import Plumbing
 
 
@@ -34,8 +36,8 @@ class Remark:
 
 
 class Conversion:
-    def __init__(self, plan: Plan, code: Code, facts: Facts, folder: Path | None = None) -> None:
-        self.plan, self.code, self.facts = plan, code, facts
+    def __init__(self, plan: Plan, code: Code, facts: Facts, target: Target, folder: Path | None = None) -> None:
+        self.plan, self.code, self.facts, self.target = plan, code, facts, target
         self.values = Values(code, facts)
         self.remarks: set[Remark] = set()
         self.left: set[ast.AST] = set()
@@ -47,6 +49,7 @@ class Conversion:
         self.kept: set[ast.AST] = set()  # plumbing that must still be evaluated
         self.pinned: set[ast.AST] = set()  # bindings that only generated text uses
         self.deferred: set[ast.AST] = set()  # what has moved into a lambda that runs once
+        self.chosen: dict[ast.AST, ast.expr] = {}  # a session call -> its fetches, which are now names
         self.final_steps: dict[ast.AST, list[Part]] = {}  # a hook -> the function that computes its values
         fields = ("id", "arg", "name", "asname")
         self.names = {name for node in code.nodes for field in fields if (name := getattr(node, field, None))}
@@ -63,6 +66,12 @@ class Conversion:
         from tfmigrate_sync.convert.model import Model
 
         return Model(self)
+
+    @cached_property
+    def paths(self) -> "Paths":
+        from tfmigrate_sync.convert.paths import Paths
+
+        return Paths(self)
 
     def shown(self) -> list[ast.AST]:
         """The original nodes that the edits so far have left in the program, outermost first."""

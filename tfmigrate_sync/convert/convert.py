@@ -11,15 +11,20 @@ from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.record import record
 
 
-def convert(launcher: Launcher, plan: Plan, cwd: Path | None = None, folder: Path | None = None) -> Converted:
+def convert(
+    launcher: Launcher,
+    plan: Plan,
+    cwd: Path | None = None,
+    folder: Path | None = None,
+    strategy: target.Choice | None = None,
+) -> Converted:
     """`folder` is where the result will be written, if not in its usual place."""
     code = Code(plan.program)
-    target.check_plan(plan, code)
+    target.check_plan(plan)
     facts = record(launcher, plan, code.api_names(), cwd)
-    target.check_training(plan, code, facts)
     try:
-        return rewrite(plan, code, facts, folder)
+        return rewrite(plan, code, facts, folder, strategy)
     except Tangled as refusal:
         if not (split := untangled(plan, code, refusal.location)):
             raise
-    return convert(launcher, split, cwd, folder)
+    return convert(launcher, split, cwd, folder, strategy)

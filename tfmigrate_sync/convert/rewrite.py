@@ -17,6 +17,7 @@ from tfmigrate_sync.convert.document import Document
 from tfmigrate_sync.convert.imports import support_used, with_imports
 from tfmigrate_sync.convert.native import is_native
 from tfmigrate_sync.convert.rules import all_rules
+from tfmigrate_sync.convert.target import Choice, Target, choose
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.facts import Facts
@@ -31,15 +32,18 @@ class Converted:
     root: Path  # the original's folder that the output folder stands for
     script: Path
     remarks: list[Remark]
+    target: Target
 
     @property
     def is_whole(self) -> bool:
         return all(remark.code != "LEFT" for remark in self.remarks)
 
 
-def rewrite(plan: Plan, code: Code, facts: Facts, folder: Path | None = None) -> Converted:
+def rewrite(
+    plan: Plan, code: Code, facts: Facts, folder: Path | None = None, strategy: Choice | None = None
+) -> Converted:
     try:
-        return _rewrite(Conversion(plan, code, facts, folder))
+        return _rewrite(Conversion(plan, code, facts, choose(facts, strategy), folder))
     except Refusal:
         raise
     except Exception as error:  # a rule met code of a shape that it does not know
@@ -74,11 +78,12 @@ def _rewrite(conversion: Conversion) -> Converted:
     for path, text in files.items():
         symtable.symtable(text, str(path), "exec")  # raises what parsing alone does not
     beside_script = plan.program.script.parent.relative_to(root)  # the one folder that Python is sure to search
-    files |= {beside_script / path: text for path, text in bundle(support_used("".join(marked.values()))).items()}
+    support = bundle(support_used("".join(marked.values())), conversion.target.has_servers)
+    files |= {beside_script / path: text for path, text in support.items()}
     files[Path("requirements.txt")] = _requirements(
         files, {part.removesuffix(".py") for p in files for part in p.parts}
     )
-    return Converted(files, root, plan.program.script.relative_to(root), sorted(conversion.remarks))
+    return Converted(files, root, plan.program.script.relative_to(root), sorted(conversion.remarks), conversion.target)
 
 
 def _retired_names(conversion: Conversion) -> dict[str, str]:
@@ -91,7 +96,8 @@ def _retired_names(conversion: Conversion) -> dict[str, str]:
             if not is_native(name) and name not in successors:
                 wish = name.replace("feed_dict", "feed").replace("placeholder", "input").replace("sess", "loop")
                 wish = wish.replace("Session", "Loop")
-                successors[name] = conversion.fresh(wish if wish != name else f"{name}_")
+                verb = [f"make_{wish}"] * isinstance(node, ast.FunctionDef)
+                successors[name] = conversion.fresh(wish if wish != name else f"{name}_", *verb)
     return successors
 
 

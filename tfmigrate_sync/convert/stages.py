@@ -6,7 +6,8 @@ from enum import IntEnum, auto
 class Stage(IntEnum):
     ROLES = auto()  # leaves only the code that workers run
     BLOCKS = auto()  # brings the statements that build the graph to one level
-    INPUTS = auto()  # the model is known from here on
+    CHOICES = auto()  # the model is known from here on
+    INPUTS = auto()
     STEPS = auto()
     LOOPS = auto()
     PLUMBING = auto()
@@ -15,3 +16,4 @@ class Stage(IntEnum):
     ONCE = auto()
     DEAD_CODE = auto()
     ASSEMBLY = auto()
+    STRATEGY = auto()

@@ -1,35 +1,50 @@
-"""Refuses the scripts whose training MultiWorkerMirroredStrategy would change."""
+"""Chooses the strategy that keeps a script's training what it was."""
 
-from tfmigrate_sync.convert.code import Code, method_name
+from dataclasses import dataclass
+from typing import Literal
+
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.facts import Facts
 
-_NEEDS_SERVERS = "That takes ParameterServerStrategy, which `convert` does not write; `tfmigrate run` runs it as it is"
+Choice = Literal["mirrored", "ps"]
 
 
-def check_plan(plan: Plan, code: Code) -> None:
-    script = Location(plan.program.script)
+@dataclass(frozen=True)
+class Target:
+    has_servers: bool
+    is_synchronous: bool  # the original is
+    reason: str
+    change: str = ""  # how training differs under a strategy that the user forced
+
+    @property
+    def is_lock_step(self) -> bool:
+        return self.is_synchronous or not self.has_servers
+
+    @property
+    def strategy(self) -> str:
+        return "ParameterServerStrategy" if self.has_servers else "MultiWorkerMirroredStrategy"
+
+
+def check_plan(plan: Plan) -> None:
     if plan.kind != "legacy":
-        raise Refusal("this script already uses a TensorFlow 2 strategy; `tfmigrate run` starts it", script)
-    if len(jobs := [job for job in plan.counts if job != plan.ps_job]) > 1:
-        raise Refusal(f"the jobs {' and '.join(jobs)} have different roles, and mirrored workers are all alike", script)
-    if not any(name.startswith("train.SyncReplicasOptimizer") for name in code.api_names()):
-        raise _asynchronous(plan, code)
+        message = "this script already uses a TensorFlow 2 strategy; `tfmigrate run` starts it"
+        raise Refusal(message, Location(plan.program.script))
 
 
-def check_training(plan: Plan, code: Code, facts: Facts) -> None:
-    if not facts.aggregations:
-        raise _asynchronous(plan, code, "With these arguments, this")
-    for aggregation in sorted(facts.aggregations, key=lambda each: each.origin):
-        if aggregation.gradients % facts.workers:
-            node = code.at(aggregation.origin[-1])
-            counts = f"each update takes {aggregation.gradients} gradients from {facts.workers} workers"
-            remedy = f"mirrored workers all give as many; try --workers {aggregation.gradients}"
-            raise Refusal(f"{counts}, and {remedy}", code.location(node) if node else Location(plan.program.script))
-
-
-def _asynchronous(plan: Plan, code: Code, subject: str = "This") -> Refusal:
-    updates = [node for node in code.nodes if method_name(node) in ("minimize", "apply_gradients")]
-    place = code.location(updates[-1]) if updates else Location(plan.program.script)
-    return Refusal(f"{subject.lower()} script trains asynchronously. {_NEEDS_SERVERS}", place)
+def choose(facts: Facts, asked: Choice | None = None) -> Target:
+    is_synchronous = bool(facts.aggregations)
+    uneven = [each.gradients for each in facts.aggregations if each.gradients % facts.workers]
+    if not is_synchronous:
+        reason = "the script trains asynchronously"
+        change = "each worker applied its own gradients at once; now every update averages one from each worker"
+    elif uneven:
+        reason = f"each update takes {min(uneven)} gradients from {facts.workers} workers"
+        change = f"each update took {min(uneven)} gradients; now it waits for one from each worker"
+    elif asked == "ps":
+        return Target(True, True, "you asked for it; the steps stay synchronous")
+    else:
+        return Target(False, True, "every worker gives as many gradients to each update")
+    if asked == "mirrored":
+        return Target(False, is_synchronous, "you asked for it", change)
+    return Target(True, is_synchronous, reason)

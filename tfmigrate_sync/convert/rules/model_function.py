@@ -1,4 +1,4 @@
-"""The statements that built the graph become one function, and the strategy is made before anything else."""
+"""The statements that built the graph become one function."""
 
 import ast
 
@@ -14,7 +14,6 @@ STAGE = Stage.ASSEMBLY
 
 def apply(conversion: Conversion) -> None:
     _define_model(conversion)
-    _make_strategy(conversion)
     _drop_old_imports(conversion)
 
 
@@ -79,20 +78,6 @@ def _is_certain(conversion: Conversion, target: ast.AST, moved: set[Statement]) 
     """Whether a binding happens on every way through the model."""
     outer = [each for each in conversion.code.ancestors(target) if isinstance(each, ast.If | ast.For | ast.While)]
     return not any(conversion.code.statement(each) in moved for each in outer)
-
-
-def _make_strategy(conversion: Conversion) -> None:
-    document = next(iter(conversion.code.documents.values()))
-    imports = [each for each in document.body if isinstance(each.node, ast.Import | ast.ImportFrom)]
-    others = [each for each in document.body if each not in imports and isinstance(each.node, ast.stmt)]
-    acting = [each for each in others if any(map(conversion.code.api, ast.walk(each.node or ast.Pass())))]
-    end = document.body.index(acting[0]) if acting else len(document.body)
-    at = max((document.body.index(each) + 1 for each in imports if document.body.index(each) < end), default=end)
-    name = conversion.fresh("strategy")
-    made = new(f"{name} = {needs('tf.distribute.MultiWorkerMirroredStrategy')}()", spaced=True)
-    document.insert(document.body, at, [made, new(f"{needs('cluster.use')}({name})")])
-    for follower in document.body[at + 2 : at + 3]:
-        follower.head.above = follower.head.above if follower.head.above[:1] == [""] else ["", *follower.head.above]
 
 
 def _drop_old_imports(conversion: Conversion) -> None:

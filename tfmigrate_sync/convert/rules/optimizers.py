@@ -30,7 +30,9 @@ _METHODS = {
 
 
 def apply(conversion: Conversion) -> None:
-    redirect(conversion, _TABLE)
+    made = redirect(conversion, _TABLE)
+    if conversion.target.change and not conversion.target.is_synchronous:
+        _make_synchronous(conversion, [call for call in made if conversion.code.api(call).endswith("Optimizer")])
     redirect(conversion, _TRAIN_OPS, ignored=[*_PLACEMENT.split(), "update_ops"])
     for call in redirect(conversion, {"train.ExponentialMovingAverage": "averages.ExponentialMovingAverage"}):
         if conversion.values.ran_on_some_workers(call):
@@ -41,6 +43,12 @@ def apply(conversion: Conversion) -> None:
         elif conversion.values.is_method(call, "Optimizer", *_METHODS) and not conversion.values.callees(call):
             new = bundle.parameters(f"optimizers.Optimizer.{method_name(call)}")
             adapt(conversion, call, new, signature(_METHODS[method_name(call)]), ignored=_PLACEMENT.split())
+
+
+def _make_synchronous(conversion: Conversion, optimizers: list[ast.Call]) -> None:
+    for call in optimizers:
+        conversion.replace(call, *written(needs("optimizers.Synchronous"), call, reduce='"MEAN"'))
+        conversion.note(call, conversion.target.change)
 
 
 def _synchronous(conversion: Conversion, call: ast.Call) -> None:
@@ -55,13 +63,17 @@ def _synchronous(conversion: Conversion, call: ast.Call) -> None:
     seen = {each.sums for each in conversion.facts.aggregations}
     sums = any(each.arg == "replica_id" for each in call.keywords) or (seen == {True} and len(call.args) > 4)
     count = conversion.code.resolved(given["replicas_to_aggregate"])
-    # A count that an argument can change is checked when the script runs.
+    gradients = {each.gradients for each in conversion.facts.aggregations}
+    # A count that an argument can change is looked at when the script runs.
     is_fixed = literal(count) is not ... or conversion.is_replaced(count)
-    checked = None if is_fixed else given["replicas_to_aggregate"]
+    checked = None if is_fixed and gradients <= {conversion.facts.workers} else given["replicas_to_aggregate"]
     reduce = '"SUM"' if sums else '"MEAN"'
     kind = "Synchronous"
-    if any(each.gradients > conversion.facts.workers for each in conversion.facts.aggregations):
-        kind, checked = "Accumulating", given["replicas_to_aggregate"]
+    if conversion.target.change:
+        checked = None
+        conversion.note(call, conversion.target.change)
+    elif not conversion.target.has_servers and max(gradients, default=0) > conversion.facts.workers:
+        kind = "Accumulating"
         if averages:
             conversion.leave(call, "moving averages cannot follow updates that take several steps")
             return

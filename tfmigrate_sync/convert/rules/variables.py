@@ -58,7 +58,8 @@ def _is_shared_sum(conversion: Conversion, call: ast.Call) -> bool:
     api = conversion.code.api(call)
     name = api or (method_name(call) and conversion.values.is_variable(receiver(call)) and method_name(call))
     is_in_step = call in conversion.model.traced and call not in conversion.left
-    return name in ("assign_add", "assign_sub") and is_in_step and conversion.facts.workers > 1
+    is_shared = conversion.facts.workers > 1 and conversion.target.is_lock_step
+    return name in ("assign_add", "assign_sub") and is_in_step and is_shared
 
 
 def _add_from_each_worker(conversion: Conversion, call: ast.Call) -> None:

@@ -12,10 +12,10 @@ def move_towards(average: tf.Variable, value: tf.Tensor, decay: Any, when: Any =
     """Moves `average` towards each worker's own `value` when the step ends."""
     rate = tf.cast(when, average.dtype) * tf.cast(1.0 - decay, average.dtype)
 
-    def apply(theirs: tf.Tensor, is_present: tf.Tensor) -> None:
-        average.assign_sub((average - theirs) * rate * is_present)
+    def apply(theirs: tf.Tensor, their_rate: tf.Tensor) -> None:
+        average.assign_sub((average - theirs) * their_rate)
 
-    updates.schedule_in_worker_order(average.name, tf.ensure_shape(value, average.shape), apply)
+    updates.schedule_in_worker_order(average.name, tf.ensure_shape(value, average.shape), rate, apply)
 
 
 class ExponentialMovingAverage:
@@ -38,7 +38,7 @@ class ExponentialMovingAverage:
         for value in weights.trainable_variables() if var_list is None else var_list:
             average = self._make(value)
             if update and (self.local or isinstance(value, tf.Variable)):
-                self._move_alike(average, value, after_update, by_each_worker and not self.local)
+                self._move_alike(average, value, after_update, by_each_worker)
             elif update:
                 move_towards(average, value, self._decay())
 
@@ -61,15 +61,15 @@ class ExponentialMovingAverage:
         return average
 
     def _move_alike(self, average: tf.Variable, value: Any, after_update: bool, by_each_worker: bool) -> None:
-        """Every worker holds the same value, so their moves add up to one, with nothing to send."""
-        before = tf.convert_to_tensor(value), self._decay()
+        """Every worker holds the same value, so their moves add up to one."""
+        before = [tf.ensure_shape(value, average.shape), tf.reshape(tf.cast(self._decay(), average.dtype), [])]
 
-        def apply(received: updates.Received) -> None:
-            target, decay = (value, self._decay()) if after_update else before
-            moves = tf.cast(received.workers, average.dtype) if by_each_worker else 1.0
-            average.assign_sub((average - target) * (1 - tf.cast(decay, average.dtype) ** moves))
+        def apply(values: list[tf.Tensor], workers: Any) -> None:
+            target, decay = (value, tf.cast(self._decay(), average.dtype)) if after_update else values
+            moves = tf.cast(1 if self.local else workers, average.dtype)
+            average.assign_sub((average - target) * (1 - decay**moves))
 
-        updates.schedule(average.name, [], apply)
+        updates.schedule_alike(average.name, [] if after_update else before, apply, once=not by_each_worker)
 
     def average(self, var: Any) -> tf.Variable | None:
         if var.ref() in self.averages or not isinstance(var, tf.Variable):

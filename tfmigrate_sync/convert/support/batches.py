@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import steps, tracing
+from . import cluster, steps, tracing
 
 
 class Reader:
@@ -16,7 +16,7 @@ class Reader:
         self.restart()
 
     def restart(self, dataset: tf.data.Dataset | None = None) -> None:
-        self.iterator = iter(self.dataset if dataset is None else dataset)
+        self.iterator = cluster.iterate(self.dataset if dataset is None else dataset)
 
     def read(self) -> Any:
         return self.iterator.get_next()

@@ -32,6 +32,17 @@ def use(chosen: tf.distribute.Strategy) -> None:
     strategy = chosen
 
 
+def shared_variable(name: str, value: Callable[[], tf.Tensor], trainable: bool, beside: Any) -> tf.Variable:
+    """Every worker has a copy, so it is beside any other."""
+    initial_value = value()
+    with strategy.scope():
+        return tf.Variable(initial_value, name=name, trainable=trainable)
+
+
+def iterate(dataset: tf.data.Dataset) -> Any:
+    return iter(dataset)
+
+
 def total(tensor: tf.Tensor) -> tf.Tensor:
     return tf.distribute.get_replica_context().all_reduce("SUM", tf.identity(tensor))
 

@@ -1,11 +1,12 @@
 """Optimizers with TensorFlow 1's arithmetic. Keras's differ in epsilons, starting values and momentum."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from . import cluster, sparse, tracing, updates, weights
+from . import cluster, tracing, updates, weights
 
 Pairs = Iterable[tuple[Any, tf.Variable]]
 
@@ -31,31 +32,46 @@ class Optimizer:
 
     def apply_gradients(self, grads_and_vars: Pairs, global_step: Any = None) -> None:
         """Updates the variables when the step ends."""
-        if cluster.num_workers > 1:
-            raise ValueError(
-                "This script trains synchronously, and these arguments ask for asynchronous training. "
-                "Convert the original script again with these arguments."
-            )
-        Synchronous(self).apply_gradients(grads_and_vars, global_step)
+        updates.optimize_alone(*self.plan(grads_and_vars, global_step))
+
+    def plan(self, grads_and_vars: Pairs, global_step: Any) -> tuple[str, list[Any], dict[str, Any], updates.Optimize]:
+        """The update's name, its gradients and variables, its settings, and the function that applies it."""
+        pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
+        if not pairs:
+            raise ValueError("No variable has a gradient.")
+        variables = [variable for _, variable in pairs]
+        shared_state = self.shared_state(variables[0])
+        states = [self.state_of(variable) for variable in variables]
+
+        def apply(gradients: list[Any], settings: dict[str, Any]) -> None:
+            settings = settings | {name: each.read_value() for name, each in shared_state.items()}
+            for variable, gradient, state in zip(variables, gradients, states, strict=True):
+                self.update(variable, _without_repeats(gradient), state, settings)
+            self.advance(shared_state, settings)
+            if global_step is not None:
+                global_step.assign_add(1)
+
+        settings = {name: tf.convert_to_tensor(value, dtype_hint=tf.float64) for name, value in self.settings.items()}
+        return f"{self.number}:" + ",".join(variable.name for variable in variables), pairs, settings, apply
 
     def state_of(self, variable: tf.Variable) -> dict[str, tf.Variable]:
         def slot(kind: str, start: float) -> tf.Variable:
             name = weights.current_scope().below(f"{weights.name_of(variable)}/{self.name}")
-            return self.own(kind, name, lambda: tf.fill(variable.shape, tf.cast(start, variable.dtype)))
+            return self.own(kind, name, lambda: tf.fill(variable.shape, tf.cast(start, variable.dtype)), variable)
 
         return {kind: slot(kind, start) for kind, start in self.slots.items()}
 
-    def own(self, kind: str, name: str, initial_value: Any) -> tf.Variable:
+    def own(self, kind: str, name: str, initial_value: Any, beside: tf.Variable) -> tf.Variable:
         """A variable of this optimizer's, made on first use. Its name is numbered if another has it."""
         key = self.number, kind, name
         if key not in _names:
             _names[key] = tracing.unique_name(name, "slot")
-        return weights.named(_names[key], initial_value)
+        return weights.named(_names[key], initial_value, beside=beside)
 
-    def shared_state(self) -> dict[str, tf.Variable]:
+    def shared_state(self, first: tf.Variable) -> dict[str, tf.Variable]:
         return {}
 
-    def advance(self, shared_state: dict[str, tf.Variable]) -> None:
+    def advance(self, shared_state: dict[str, tf.Variable], settings: dict[str, Any]) -> None:
         """Called once in each update, after every variable has had its turn."""
 
     def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
@@ -69,8 +85,17 @@ class Optimizer:
             kernel(var=variable.handle, grad=tf.convert_to_tensor(gradient), **arguments)
 
 
+def _without_repeats(gradient: Any) -> Any:
+    """An optimizer with state must see each row once."""
+    if not isinstance(gradient, tf.IndexedSlices):
+        return gradient
+    rows, places = tf.unique(gradient.indices)
+    values = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+    return tf.IndexedSlices(values, rows, gradient.dense_shape)
+
+
 class Synchronous(Optimizer):
-    """Combines one gradient from each worker, by `reduce` ("MEAN" or "SUM"), and applies the result once."""
+    """Combines the workers' gradients, by `reduce` ("MEAN" or "SUM"), and applies the result once."""
 
     def __init__(
         self,
@@ -82,46 +107,13 @@ class Synchronous(Optimizer):
     ) -> None:
         if reduce not in ("MEAN", "SUM"):
             raise ValueError(f'reduce is "MEAN" or "SUM", not {reduce!r}')
-        if cluster.num_workers > 1 and replicas_to_aggregate not in (None, cluster.num_workers):
-            raise ValueError(
-                f"Each update takes one gradient from each of the {cluster.num_workers} workers, "
-                f"so it cannot aggregate {replicas_to_aggregate}."
-            )
-        self.optimizer, self.reduce = optimizer, reduce
+        self.optimizer, self.sums, self.count = optimizer, reduce == "SUM", replicas_to_aggregate
         self.variable_averages, self.variables_to_average = variable_averages, variables_to_average
 
     def apply_gradients(self, grads_and_vars: Pairs, global_step: Any = None) -> None:
-        optimizer = self.optimizer
-        pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
-        if not pairs:
-            raise ValueError("No variable has a gradient.")
-        shared_state = optimizer.shared_state()
-        states = [optimizer.state_of(variable) for _, variable in pairs]
-        dense = [tf.ensure_shape(g, v.shape) for g, v in pairs if not isinstance(g, tf.IndexedSlices)]
-        rows = [sparse.Rows(g, v) if isinstance(g, tf.IndexedSlices) else None for g, v in pairs]
-
-        def apply(received: updates.Received) -> None:
-            totals = iter(received.totals)
-            divisor = received.workers if self.reduce == "MEAN" else 1
-            settings = {name: _as_tensor(value) for name, value in (optimizer.settings | shared_state).items()}
-            for (_, variable), state, its_rows in zip(pairs, states, rows, strict=True):
-                if its_rows:
-                    gradient = its_rows.combined(received.messages, sums=self.reduce == "SUM")
-                else:
-                    gradient = next(totals) / tf.cast(divisor, variable.dtype)
-                optimizer.update(variable, gradient, state, settings)
-            optimizer.advance(shared_state)
-            if global_step is not None:
-                global_step.assign_add(1)
-
-        name = f"{optimizer.number}:" + ",".join(variable.name for _, variable in pairs)
-        _require_same_rate(f"{name} rate", optimizer.settings["lr"])
-        self.schedule(name, dense, apply, [part for each in rows if each for part in each.message])
+        updates.optimize_together(*self.optimizer.plan(grads_and_vars, global_step), self.sums, self.count)
         if self.variable_averages:
             self.variable_averages.apply(self.variables_to_average, after_update=True, by_each_worker=False)
-
-    def schedule(self, name: str, gradients: list[tf.Tensor], apply: updates.Apply, message: Sequence[Any]) -> None:
-        updates.schedule(name, gradients, apply, message)
 
 
 class Accumulating(Synchronous):
@@ -133,44 +125,9 @@ class Accumulating(Synchronous):
         if left_over:
             raise ValueError(f"{cluster.num_workers} workers cannot share {replicas_to_aggregate} gradients evenly.")
 
-    def schedule(self, name: str, gradients: list[tf.Tensor], apply: updates.Apply, message: Sequence[Any]) -> None:
-        if message:
-            raise ValueError("Sparse gradients cannot be accumulated over several steps.")
-        if name not in _accumulated:
-            with tf.init_scope():
-                starts = [0, 0.0, *(tf.zeros(each.shape, each.dtype) for each in gradients)]
-                _accumulated[name] = [tf.Variable(start, trainable=False, name="accumulated") for start in starts]
-        steps, count, *totals = sums = _accumulated[name]
-
-        def finish() -> None:
-            apply(updates.Received([total.read_value() for total in totals], count.read_value(), None))
-            for each in sums:
-                each.assign(tf.zeros_like(each))
-
-        def add(received: updates.Received) -> None:
-            for each, more in zip(sums, [1, received.workers, *received.totals], strict=True):
-                each.assign_add(tf.cast(more, each.dtype))
-            tf.cond(steps >= self.steps, finish, lambda: None)
-
-        updates.schedule(name, gradients, add)
-
-
-_accumulated: dict[str, list[tf.Variable]] = {}
-
-
-def _require_same_rate(name: str, rate: Any) -> None:
-    """Each worker applies the update to its own copy of the weights, and the copies must not drift apart."""
-    mine = tf.reshape(tf.cast(rate, tf.float32), [])
-
-    def compare(received: updates.Received) -> None:
-        mean = received.totals[0] / tf.cast(received.workers, tf.float32)
-        tf.Assert(tf.abs(mean - mine) <= 1e-5 * tf.abs(mean), ["The workers have different learning rates."])
-
-    updates.schedule(name, [mine], compare)
-
-
-def _as_tensor(value: Any) -> tf.Tensor:
-    return tf.convert_to_tensor(value, dtype_hint=tf.float64)
+    def apply_gradients(self, grads_and_vars: Pairs, global_step: Any = None) -> None:
+        schedule = functools.partial(updates.accumulate, self.steps)
+        updates.optimize_together(*self.optimizer.plan(grads_and_vars, global_step), self.sums, schedule=schedule)
 
 
 class GradientDescent(Optimizer):
@@ -252,10 +209,11 @@ class Adam(Optimizer):
         settings = {"lr": learning_rate, "beta1": beta1, "beta2": beta2, "epsilon": epsilon}
         super().__init__(name, settings, {"m": 0, "v": 0})
 
-    def shared_state(self) -> dict[str, tf.Variable]:
-        return {f"{beta}_power": self.own(beta, f"{beta}_power", self.settings[beta]) for beta in ("beta1", "beta2")}
+    def shared_state(self, first: tf.Variable) -> dict[str, tf.Variable]:
+        betas = ("beta1", "beta2")
+        return {f"{beta}_power": self.own(beta, f"{beta}_power", self.settings[beta], first) for beta in betas}
 
-    def advance(self, shared_state: dict[str, tf.Variable]) -> None:
+    def advance(self, shared_state: dict[str, tf.Variable], settings: dict[str, Any]) -> None:
         for beta in ("beta1", "beta2"):
             power = shared_state[f"{beta}_power"]
-            power.assign(power * self.settings[beta])
+            power.assign(power * tf.cast(settings[beta], power.dtype))

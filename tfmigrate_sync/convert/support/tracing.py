@@ -53,6 +53,11 @@ def collect(name: str, value: Any) -> None:
     current.collections.setdefault(name, []).append(value)
 
 
+def take(name: str) -> list[Any]:
+    """Empties a collection, and returns what it held."""
+    return current.collections.pop(name, [])
+
+
 def collected(key: str, scope: str | None = None) -> list[Any]:
     """What was collected under `key`; with `scope`, only the items whose names start with it."""
     return [item for item in current.collections.get(key, []) if not scope or item.name.startswith(scope)]

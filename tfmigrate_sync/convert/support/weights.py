@@ -10,7 +10,7 @@ import tensorflow as tf
 from . import cluster, initializers, tracing
 
 by_name: dict[str, tf.Variable] = {}
-shared: list[tf.Variable] = []  # the ones that every worker holds
+shared: dict[str, tf.Variable] = {}  # the ones that are not one worker's own
 default_initializer = initializers.glorot()
 
 
@@ -67,15 +67,21 @@ def scope(
                 del tracing.current.counts[key]
 
 
-def named(name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False) -> Any:
+def named(
+    name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False, beside: Any = None
+) -> Any:
     """The variable of exactly this name, made on first use. A local one belongs to this worker alone."""
     if name not in by_name:
+        local = local or (beside is not None and name_of(beside) not in shared)
         with tf.init_scope(), tf.name_scope(""):
-            value = tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
-            with nullcontext() if local else cluster.strategy.scope():
-                by_name[name] = tf.Variable(value, name=name, trainable=trainable)
-        if not local:
-            shared.append(by_name[name])
+
+            def value() -> tf.Tensor:
+                return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+
+            if local:
+                by_name[name] = tf.Variable(value(), name=name, trainable=trainable)
+            else:
+                by_name[name] = shared[name] = cluster.shared_variable(name, value, trainable, beside)
     if not tracing.occurrence(("variable", name)):
         tracing.collect("variables", by_name[name])
         if trainable:

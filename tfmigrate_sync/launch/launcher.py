@@ -5,8 +5,8 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -82,15 +82,25 @@ class Launcher:
                 cluster = {job: [port.address for port in group] for job, group in ports.items()}
                 tasks = orders.for_tasks(plan, cluster, interactive=stdin, verbose=self._verbose)
                 order = JobOrder(tasks, len(guards), plan.kind == "legacy", (cwd or Path()).absolute(), probe, scratch)
+            except OSError as error:  # out of ports or descriptors
+                raise Refusal(f"cannot start the tasks: {error}") from None
+            keeper, watched = held.enter_context(self.start(order, guards, stdin))
+            listeners = Listeners(on_line, on_unfinished, on_stall)
+            shared = Patience(patience) if isinstance(patience, int | float) else patience
+            return Supervisor(order, keeper, watched, listeners, shared).supervise()
+
+    @contextmanager
+    def start(self, order: JobOrder, guards: Sequence[int], stdin: bool) -> Iterator[tuple[Channel, list[Watched]]]:
+        """Starts the tasks, for a Supervisor to watch. Leaving ends every process of the job."""
+        with ExitStack() as held:
+            try:
                 source = 0 if stdin and sys.__stdin__ else held.enter_context(open(os.devnull)).fileno()
                 keeper = self._new_keeper()
                 held.callback(_dismiss, keeper)
                 watched = _start(keeper, order, [source, *guards], held)
-            except OSError as error:  # out of ports or descriptors
+            except OSError as error:  # out of descriptors
                 raise Refusal(f"cannot start the tasks: {error}") from None
-            listeners = Listeners(on_line, on_unfinished, on_stall)
-            shared = Patience(patience) if isinstance(patience, int | float) else patience
-            return Supervisor(order, keeper, watched, listeners, shared).supervise()
+            yield keeper, watched
 
     def _new_keeper(self) -> Channel:
         with self._lock:

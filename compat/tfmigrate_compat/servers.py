@@ -23,16 +23,19 @@ def before_listening(choose: Callable[[int], int]) -> None:
 
 
 def after_connecting(tell: Callable[[], None]) -> None:
-    """`tell` is called once a coordinator has reached all its servers. Until then it waits for ever for a lost one."""
+    """`tell` is called whenever a coordinator has reached all its servers: at first, and when all are back."""
     from tensorflow.python.distribute.coordinator.cluster_coordinator import Cluster
+    from tensorflow.python.eager.context import Context
 
-    original = Cluster.__init__
+    def telling(connect: Callable[..., None]) -> Callable[..., None]:
+        def connect_and_tell(*arguments: Any, **keywords: Any) -> None:
+            connect(*arguments, **keywords)
+            tell()
 
-    def start_and_tell(*arguments: Any, **keywords: Any) -> None:
-        original(*arguments, **keywords)
-        tell()
+        return connect_and_tell
 
-    Cluster.__init__ = start_and_tell
+    Context.update_server_def = telling(Context.update_server_def)
+    Cluster.__init__ = telling(Cluster.__init__)
 
 
 def _choosing(start: Callable[..., Any], position: int, choose: Callable[[int], int]) -> Callable[..., Any]:

@@ -34,16 +34,19 @@ COORDINATED = """
     if resolver.task_type != "chief":
         print("pid", os.getpid())
         tf.distribute.Server(resolver.cluster_spec(), resolver.task_type, resolver.task_id).join()
+    tf.get_logger().setLevel("INFO")
     strategy = tf.distribute.ParameterServerStrategy(resolver)
     coordinator = tf.distribute.coordinator.ClusterCoordinator(strategy)
     with strategy.scope():
         count = tf.Variable(0)
     step = tf.function(lambda: count.assign_add(1))
     for phase in range(3):
-        coordinator.schedule(step).fetch()
+        coordinator.schedule(step)
+        coordinator.join()
         print("phase", phase)
         while not os.path.exists("go %d" % phase):
-            coordinator.schedule(step).fetch()
+            coordinator.schedule(step)
+            coordinator.join()
 """
 
 
@@ -106,13 +109,13 @@ def test_a_coordinator_goes_on_without_a_worker_and_takes_it_back(start_all, sta
     Path("go 0").touch()
     chief.await_line("phase 1")
     again = start_task(script, cluster, "worker 0")
-    again.await_line("pid")
+    chief.await_line("INFO:tensorflow:Cluster successfully recovered")
     kill(tasks["worker 1"])
     chief.await_line("going on without worker 1")
     Path("go 1").touch()
     Path("go 2").touch()
     assert [task.failure for task in (chief, tasks["ps 0"], again)] == [None] * 3
-    assert chief.lines[-1] == "phase 2"
+    assert "phase 2" in chief.lines
 
 
 def test_the_loss_of_a_coordinators_last_worker_ends_the_job(start_all, free_cluster, write_script):

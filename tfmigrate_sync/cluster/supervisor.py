@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from tfmigrate_compat.task import Place
 from tfmigrate_sync.cluster import addresses
 from tfmigrate_sync.cluster.link import BEAT
 from tfmigrate_sync.cluster.peers import Peer, Peers, Trouble
@@ -33,6 +34,7 @@ class PeerSupervisor(Supervisor):
         self._task, self._plan, self._peers, self._on_loss = task, plan, peers, on_loss
         self._needed_peers = [peer for peer in peers.all if plan.waits_for(peer.place[0])]
         self._spare = [peer for peer in peers.all if plan.is_coordinated and peer.place[0] == plan.worker_job]
+        self._lost_at: dict[Place, int] = {}  # the coordinator's count of connections at the time
 
     def _workers_ended(self) -> bool:
         return super()._workers_ended() and all(peer.ended for peer in self._needed_peers)
@@ -83,10 +85,13 @@ class PeerSupervisor(Supervisor):
             return False
         if not self._task.order.needed or self._task.ended:
             return True
-        others = [peer for peer in self._spare if peer.link and peer is not trouble.peer]
-        return trouble.is_loss and self._task.connected and bool(others)
+        # It waits for ever for a worker that it has never reached, and takes none back until all are back.
+        connections = self._task.connections
+        others = [peer for peer in self._spare if peer.link and self._lost_at.get(peer.place) != connections]
+        return trouble.is_loss and connections > 0 and any(peer is not trouble.peer for peer in others)
 
     def _go_on_without(self, peer: Peer, ended: Ended) -> None:
+        self._lost_at[peer.place] = self._task.connections
         host, port = ports.split(peer.address)
         with suppress(OSError):
             self._task.channel.send(HangUp(tuple(addresses.resolve(host)), port))

@@ -15,6 +15,7 @@ import yaml
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.export import image
 from tfmigrate_sync.export.files import Export, Settings, as_argument, from_here, task_command
+from tfmigrate_sync.launch.converted import stated_counts
 from tfmigrate_sync.launch.plan import Plan
 
 PORT = 2222
@@ -94,7 +95,7 @@ def _pod(plan: Plan, job: str, command: list[str], settings: Settings, deploymen
         container["env"] = [{"name": "TF_CONFIG", "value": json.dumps(config)}]
     if settings.cpus:
         container["resources"] = {"requests": {"cpu": settings.cpus}}
-    if settings.gpus and job != plan.ps_job:  # a coordinator takes the workers to have as many as it has
+    if settings.gpus and _uses_gpus(plan, job):
         container.setdefault("resources", {})["limits"] = {"nvidia.com/gpu": settings.gpus}
     for number, volume in enumerate(deployment.volumes):
         name, claim = f"volume-{number}", {"claimName": _Text(volume.claim)}
@@ -102,6 +103,11 @@ def _pod(plan: Plan, job: str, command: list[str], settings: Settings, deploymen
         spec.setdefault("volumes", []).append({"name": name, "persistentVolumeClaim": claim})
     # A sidecar never exits, so the job would never finish.
     return {"metadata": {"annotations": {"sidecar.istio.io/inject": "false"}}, "spec": spec}
+
+
+def _uses_gpus(plan: Plan, job: str) -> bool:
+    """A coordinator takes the workers to have as many as it has. A converted one leaves the choice to them."""
+    return job != plan.ps_job and not (job == "chief" and stated_counts(plan.program))
 
 
 def _context(plan: Plan) -> Path:

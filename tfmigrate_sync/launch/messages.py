@@ -66,7 +66,7 @@ class Ended:
 
 @dataclass(frozen=True)
 class Connected:
-    """Task to launcher: it is a coordinator that from now on can do without a worker."""
+    """Task to launcher: it is a coordinator, and has just reached every worker."""
 
 
 @dataclass(frozen=True)

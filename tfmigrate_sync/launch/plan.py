@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfmigrate_sync.errors import Location, Refusal
+from tfmigrate_sync.launch.converted import stated_counts
 from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.source import plain_server
 from tfmigrate_sync.source.command_line import TF_CONFIG, Settings
@@ -90,7 +91,10 @@ def plan_job(job: Job) -> Plan:
     study = Study(load_program(job.script), job.arguments)
     if not study.sets_up_cluster:
         raise explain_missing_cluster(study)
-    entry = _Entry(study, _with_chief(lay_out(study, job.ps, job.workers), job.chief))
+    stated = stated_counts(study.program)
+    ps = stated.get("ps") if job.ps is None else job.ps
+    workers = stated.get("workers") if job.workers is None else job.workers
+    entry = _Entry(study, _with_chief(lay_out(study, ps, workers), job.chief))
     if own_cluster := entry.roles.own_cluster:
         return _single_task(job, entry, own_cluster)
     entries = [entry, *_companions(entry, job)]

@@ -171,7 +171,7 @@ class Supervisor:
                     case Result() as result:
                         task.result = result
                     case Connected():
-                        task.connected = True
+                        task.connections += 1
                     case Settled():
                         task.settled = True
 

@@ -26,7 +26,7 @@ class Watched:
     dump: bytes = b""
     ended: Ended | None = None
     result: Result | None = None
-    connected: bool = False
+    connections: int = 0  # how often a coordinator has reached all its workers
     settled: bool = False
     gone: bool = False
 

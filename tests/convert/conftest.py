@@ -38,13 +38,13 @@ def convert_script(launcher, write_script, tmp_path, monkeypatch):
     """convert_script(text or path, *arguments, workers=...) converts a copy in the test's folder."""
     monkeypatch.chdir(tmp_path)
 
-    def run(source, *arguments, **options):
+    def run(source, *arguments, strategy=None, **options):
         if not isinstance(source, Path):
             script = write_script(source)
         else:
             script = source if source.is_relative_to(tmp_path) else Path(shutil.copy(source, tmp_path))
         job = Job(script, arguments, **options)
-        converted = convert(launcher, plan_job(job))
+        converted = convert(launcher, plan_job(job), strategy=strategy)
         folder = script.with_name(f"{script.stem}_tf2")
         write_folder(folder, converted.files)
         return Result(job, converted, folder / converted.script, launcher)

@@ -4,6 +4,7 @@ import ast
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from tfmigrate_compat.api.names import MODULES, RENAMED
@@ -32,6 +33,7 @@ class Code:
                 None
             }:
                 self._mentions[name].append(node)
+        self.attributes = {node.attr for node in self.nodes if isinstance(node, ast.Attribute)}
         self._aliases: dict[ast.AST, str | None] = {}
         self._apis: dict[ast.AST, str] = {}
         self._definitions: dict[ast.AST, list[ast.AST]] = defaultdict(list)
@@ -167,6 +169,10 @@ class Code:
         return self._apis[node]
 
     def api_names(self) -> set[str]:
+        return self._api_names
+
+    @cached_property
+    def _api_names(self) -> set[str]:
         return {self.api(node) for node in self.nodes if isinstance(node, ast.Name | ast.Attribute)} - {""}
 
 

@@ -42,6 +42,8 @@ class Conversion:
         self.remarks: set[Remark] = set()
         self.left: set[ast.AST] = set()
         self.worker_job = plan.worker_job
+        # The task of a `chief` or `master` job becomes worker 0, and the others move up.
+        self.chief_job = next((job for job in plan.counts if job not in (plan.ps_job, plan.worker_job)), None)
         # The original's folder that the output folder stands for.
         self.root = Path(os.path.commonpath([module.path.parent for module in code.documents]))
         self.folder = folder or plan.program.script.with_name(f"{plan.program.script.stem}_tf2")
@@ -140,12 +142,12 @@ class Conversion:
         shown = set(self.shown())
         present = {statement for document in self.code.documents.values() for statement in document.walk()}
         hidden = [node for node in self.left if node not in shown and node in self.code.parents]
-        gone = {node for node in hidden if self.code.statement(node) not in present or self._is_dropped(node)}
+        gone = {node for node in hidden if self.code.statement(node) not in present or self.is_dropped(node)}
         places = {self.code.location(node) for node in gone}
         self.left -= gone
         self.remarks = {each for each in self.remarks if each.code != "LEFT" or each.location not in places}
 
-    def _is_dropped(self, node: ast.AST) -> bool:
+    def is_dropped(self, node: ast.AST) -> bool:
         return any(map(self.code.document(node).is_dropped, [node, *self.code.ancestors(node)]))
 
     def leave(self, node: ast.AST, reason: str) -> None:

@@ -10,7 +10,7 @@ from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.plumbing import SESSIONS
 from tfmigrate_sync.convert.values import bind, leaves
-from tfmigrate_sync.record.facts import Tensor, Value, Variable
+from tfmigrate_sync.record.facts import RESTART, Tensor, Value, Variable
 
 # A hook's argument that holds tensors, which the hook has computed along with a step.
 _WATCHED = {
@@ -36,6 +36,7 @@ class Fetch:
     values: frozenset[Value] = frozenset()  # of `wanted`
     keys: tuple[frozenset[Value], ...] = ()  # of a feed that is written out in the call
     doubts: frozenset[ast.AST] = frozenset()  # see Reading
+    choice: str = ""  # where the script chooses as it goes, each candidate is a Fetch, under this name
 
     @property
     def tensors(self) -> list[Tensor]:
@@ -59,9 +60,14 @@ def find_fetches(conversion: Conversion) -> list[Fetch]:
 
 def _fetch_at(conversion: Conversion, call: ast.Call) -> Fetch | None:
     values, api = conversion.values, conversion.code.api(call)
-    if values.is_method(call, SESSIONS, "run"):
-        given = bind(call, ["fetches", "feed_dict"])
-        return Fetch(call, given["fetches"], _unless_none(given.get("feed_dict"))) if "fetches" in given else None
+    if isinstance(inner := conversion.code.parents[call], ast.Lambda) and _is_step_function(conversion, inner):
+        return None
+    if call.args and isinstance(inner := call.args[0], ast.Lambda) and _is_step_function(conversion, inner):
+        return _run_at(call, inner.body)
+    if values.is_method(call, SESSIONS, "run") or values.is_method(call, "StepContext", "run_with_hooks"):
+        return _run_at(call, call)
+    if method_name(call) == "run" and values.is_a(receiver(call), RESTART):
+        return Fetch(call, receiver(call))
     if method_name(call) in ("eval", "run") and any(isinstance(v, Tensor | Variable) for v in values(receiver(call))):
         feed = None if values.is_variable(receiver(call)) else bind(call, ["feed_dict"]).get("feed_dict")
         return Fetch(call, receiver(call), _unless_none(feed))
@@ -72,6 +78,17 @@ def _fetch_at(conversion: Conversion, call: ast.Call) -> Fetch | None:
         return Fetch(call, given["final_ops"], _unless_none(given.get("final_ops_feed_dict")), "final")
     wanted = _unless_none(given.get(_WATCHED.get(api, "")))
     return Fetch(call, wanted, kind="watched") if wanted else None
+
+
+def _is_step_function(conversion: Conversion, function: ast.Lambda) -> bool:
+    """As in `run_step_fn(lambda context: context.session.run(...))`."""
+    is_run = method_name(function.body) in ("run", "run_with_hooks")
+    return is_run and method_name(conversion.code.parents[function]) == "run_step_fn"
+
+
+def _run_at(call: ast.Call, run: ast.expr) -> Fetch | None:
+    given = bind(run, ["fetches", "feed_dict"]) if isinstance(run, ast.Call) else {}
+    return Fetch(call, given["fetches"], _unless_none(given.get("feed_dict"))) if "fetches" in given else None
 
 
 def _unless_none(node: ast.expr | None) -> ast.expr | None:

@@ -12,6 +12,7 @@ PACKAGE = "tf2_support"
 _STOCK = {
     "tf": "import tensorflow as tf",
     "np": "import numpy as np",
+    "functools": "import functools",
     "os": "import os",
     "sys": "import sys",
     "app": "from absl import app",

@@ -11,7 +11,7 @@ from tfmigrate_sync.convert.outside import runs_once
 from tfmigrate_sync.convert.role_inputs import depends_on_task
 from tfmigrate_sync.convert.selection import Selection
 from tfmigrate_sync.errors import Location, Refusal
-from tfmigrate_sync.record.facts import Stack, Tensor
+from tfmigrate_sync.record.facts import RESTART, Stack, Tensor
 
 
 class Model:
@@ -25,12 +25,15 @@ class Model:
         self.shown_at_first = set(conversion.shown())
         self.fetches = find_fetches(conversion)
         self._fetched = {node for fetch in self.fetches for node in ast.walk(fetch.node)}
-        self._runs = {fetch.call for fetch in self.fetches if fetch.kind == "run" and self.needs_model(fetch)}
+        self._runs = {fetch.call for fetch in self.fetches if fetch.kind == "run" and self._is_computed(fetch)}
         self.host = self._find_host()
         self.document = self.code.document(self.host)
         self.name = conversion.fresh("model", "network", "compute")
         # Rules fill these in.
         self.inputs: dict[Stack, str] = {}  # where an input was made -> its parameter
+        self.numbered: set[Stack] = set()  # inputs that come in one dict, which is the parameter `more_inputs`
+        self.more_inputs = ""
+        self.has_nested_inputs = False  # a key of a feed may stand for several tensors
         self.training: frozenset[Fetch] = frozenset()
         self.guards: dict[ast.AST, str] = {}  # a call -> the switch that it needs
         self.steps: list[Statement] = []
@@ -74,13 +77,22 @@ class Model:
             return False
         if isinstance(node, ast.Call) and any(each.arg == "regularizer" for each in node.keywords):
             return bool(self.code.api(node))
+        if self.values.starts_on_inputs(node):
+            return True
         if self.conversion.plumbing(node):
             return method_name(node) in ("minimize", "apply_gradients", "apply")
         span = self.code.span(node)
         return any(tensor.is_live and tensor.origin[-1:] == (span,) for tensor in self.values.tensors(node))
 
     def needs_model(self, fetch: Fetch) -> bool:
-        """Otherwise it asks only for variables, or for plumbing."""
+        """Otherwise it asks only for variables, for constants that stay outside the model, or for plumbing."""
+        constants = [each for each in fetch.tensors if each.origin and not self.conversion.plumbing.is_gone(each)]
+        makers = {self.code.at(each.origin[-1]) for each in constants} - self._fetched
+        return self._is_computed(fetch) or any(
+            node in self.traced and method_name(node) != "string_handle" for node in makers
+        )
+
+    def _is_computed(self, fetch: Fetch) -> bool:
         if self.code.api(self.code.resolved(fetch.wanted)) == "report_uninitialized_variables":
             return False
         is_gone = self.conversion.plumbing.is_gone
@@ -104,12 +116,17 @@ class Model:
         return [
             stack
             for stack, node in places.items()
-            if node and not plumbing.is_called_on_plumbing(node) and not self.values.is_a(node, "Iterator")
-            if method_name(node) != "make_initializer"
+            if node and not plumbing.is_called_on_plumbing(node) and not self.is_restart(node)
         ]
+
+    def is_restart(self, node: ast.AST | None) -> bool:
+        """Whether this call makes an operation that starts an iterator, with no need of the model."""
+        return self.values.is_a(node, "Iterator", RESTART) and not self.values.starts_on_inputs(node)
 
     def check_runs_everywhere(self, fetch: Fetch) -> None:
         """Before the first update the chief's values go to all. After it, every worker must assign for itself."""
+        if self.conversion.target.has_servers:
+            return
         runs = [run for run in self.conversion.facts.runs if self.code.at(run.stack[-1]) is fetch.call]
         is_partial = self.values.ran_on_some_workers(fetch.call) and any(run.after_training for run in runs)
         if is_partial or (

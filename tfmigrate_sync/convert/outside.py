@@ -5,7 +5,7 @@ import ast
 from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.values import is_of, leaves
-from tfmigrate_sync.record.facts import Instance, Tensor, Variable
+from tfmigrate_sync.record.facts import FED, Instance, Tensor, Variable
 
 _RESOURCES = ("DatasetV2", "Iterator", "Saver", "FileWriter", "Supervisor", "Datasets")
 _STATEFUL = ("RandomState", "Generator", "Random", "_IOBase", "IOBase", "Logger", "generator", "DataSet")
@@ -27,6 +27,8 @@ def runs_once(conversion: Conversion, node: ast.AST) -> bool:
         return not isinstance(node, ast.Subscript) or not conversion.values.is_variable(node)
     if not isinstance(node, ast.Call):
         return False
+    if conversion.values.is_a(node, FED):
+        return False
     if any(is_of(each, *_RESOURCES) for each in conversion.values(node)):
         return True
     if conversion.values.callees(node):
@@ -39,7 +41,7 @@ def runs_once(conversion: Conversion, node: ast.AST) -> bool:
 def _holds_graph(conversion: Conversion, node: ast.AST) -> bool:
     held = list(leaves(conversion.values(node))) if isinstance(node, ast.Call | ast.BinOp) else []
     held += [value for each in held if isinstance(each, Instance) for _, value in each.attributes]
-    return any(isinstance(each, Tensor | Variable) for each in held)
+    return any(isinstance(each, Tensor | Variable) or is_of(each, FED) for each in held)
 
 
 def _acts(conversion: Conversion, node: ast.AST) -> bool:

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from tfmigrate_sync.convert.code import method_name
@@ -73,8 +73,20 @@ class Paths:
             if not goes_along and not (isinstance(doubt, ast.Name) and self._is_settled(doubt)):
                 raise Unreachable("what this fetches is chosen while training, so a step cannot know it")
 
-    def of(self, fetch: Fetch) -> list[Part]:
-        """The author's own expression if it means the same beside the model, else one built from its value."""
+    def is_fixed(self, fetch: Fetch) -> bool:
+        """Whether a step can know beforehand what this fetches."""
+        try:
+            self.check(fetch)
+            is_plain = len(fetch.values) == 1 or (not fetch.via and self._can_move(fetch.wanted))
+            return is_plain or len(set(map(self.text, sorted(fetch.values, key=order)))) == 1
+        except Unreachable:
+            return False
+
+    def of(self, fetch: Fetch, gives_step: bool = False) -> list[Part]:
+        """The author's own expression if it means the same beside the model, else one built from its value.
+
+        With `gives_step`, a train op stands for the value that it had.
+        """
         self.check(fetch)
         wanted, model = fetch.wanted, self.model
         if not fetch.via and self._can_move(wanted):
@@ -83,8 +95,14 @@ class Paths:
                     model.outputs[node.id] = None
                     if not self.conversion.is_replaced(node):
                         self.conversion.replace(node, f"{self.outputs}.", node)
+                elif (
+                    gives_step
+                    and self._is_leaf(node, wanted)
+                    and (step := self._next_step(self.conversion.values(node)))
+                ):
+                    self.conversion.replace(node, step)
             return [wanted]
-        texts = set(map(self.text, sorted(fetch.values, key=order)))
+        texts = {self.text(value, gives_step) for value in sorted(fetch.values, key=order)}
         if len(texts) != 1:
             raise Unreachable("this one call fetches different things at different times")
         return [texts.pop()]
@@ -128,10 +146,21 @@ class Paths:
     def _looks_up(self, node: ast.AST) -> bool:
         return method_name(self.code.resolved(node) if isinstance(node, ast.expr) else node) in LOOKUPS
 
-    def text(self, value: Value) -> str:
+    def _next_step(self, held: Iterable[Value]) -> str | None:
+        """What a synchronous train op gave: the number of the next step or, in 0.x, that for each worker."""
+        aggregations = {each.origin: each for each in self.conversion.facts.aggregations}
+        made = [each for each in held if isinstance(each, Tensor) and each.dtype]
+        found = [aggregations[each.origin] for each in made if each.origin in aggregations]
+        if not found or not (counter := found[0].global_step):
+            return None
+        is_usual = counter not in self._paths and counter.name == "global_step:0"
+        step = f"{needs('weights.global_step')}()" if is_usual else self.text(counter)
+        return f"{needs('tf.fill')}([{needs('cluster.num_workers')}], {step} + 1)" if found[0].sums else f"{step} + 1"
+
+    def text(self, value: Value, gives_step: bool = False) -> str:
         if isinstance(value, Tensor) and self.conversion.plumbing.is_gone(value):
-            return "None"
-        if value in self._paths and not self._has_gaps(value):
+            return (gives_step and self._next_step([value])) or "None"
+        if value in self._paths and not self._has_gaps(value) and not (gives_step and self._next_step(leaves([value]))):
             root, rest = self._paths[value]
             self.conversion.pinned.add(root)
             self.model.path_names.update(re.findall(r"\w+", _spelling(root) + rest))
@@ -140,9 +169,9 @@ class Paths:
                 return f"{self.outputs}.{root.id}{rest}"
             return _spelling(root) + rest
         if isinstance(value, Items):
-            return f"[{', '.join(map(self.text, value.values))}]"
+            return f"[{', '.join(self.text(item, gives_step) for item in value.values)}]"
         if isinstance(value, Entries) and all(isinstance(key, Plain) for key, _ in value.pairs):
-            pairs = [f"{json.dumps(vars(key)['constant'])}: {self.text(item)}" for key, item in value.pairs]
+            pairs = [f"{json.dumps(vars(key)['constant'])}: {self.text(item, gives_step)}" for key, item in value.pairs]
             return f"{{{', '.join(pairs)}}}"
         return self.exposed(value)
 

@@ -15,7 +15,7 @@ LOCAL_INITIALIZERS = {"local_variables_initializer", "initialize_local_variables
 _CLASSES = (
     *SESSIONS.split(),
     *("Server", "ClusterSpec", "ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions", "RunOptions"),
-    *("QueueRunner", "Coordinator", "Graph", "Scaffold", "DeviceSpec"),
+    *("QueueRunner", "Coordinator", "Graph", "Scaffold", "DeviceSpec", "StepContext"),
 )
 _FUNCTIONS = {
     *INITIALIZERS,
@@ -32,7 +32,7 @@ _FUNCTIONS = {
 }
 _TOKENS = {"get_init_tokens_op", "get_clean_up_op", "chief_init_op", "local_step_init_op", "ready_for_local_init_op"}
 _OF_OPTIMIZERS = {*_TOKENS, "get_chief_queue_runner", "make_session_run_hook", "minimize", "apply_gradients"}
-_COLLECTIONS = {"GraphKeys.QUEUE_RUNNERS", "GraphKeys.UPDATE_OPS"}
+_COLLECTIONS = {"GraphKeys.QUEUE_RUNNERS", "GraphKeys.TABLE_INITIALIZERS", "GraphKeys.UPDATE_OPS"}
 _DEVICE = re.compile(r"/?(job:|device:|[cg]pu:\d).*", re.IGNORECASE)
 
 
@@ -79,6 +79,8 @@ class Plumbing:
             return False
         if code.api(node) == "get_collection":
             return any(code.api(each) in _COLLECTIONS for each in ast.walk(node))
+        if code.api(node) == "add_to_collection":
+            return any(code.api(each) == "GraphKeys.TABLE_INITIALIZERS" for each in ast.walk(node))
         return (
             code.api(node) in _FUNCTIONS
             or values.is_method(node, "Optimizer", *_OF_OPTIMIZERS)

@@ -14,8 +14,8 @@ def input_read_by(conversion: Conversion, node: ast.AST) -> Input | None:
     return next((each for each in inputs if each.channel in channels and each.name == name), None)
 
 
-def is_index_in_config(conversion: Conversion, node: ast.AST) -> bool:
-    """Whether this is the task's index, as the script reads it from TF_CONFIG."""
+def is_in_config(conversion: Conversion, node: ast.AST, field: str) -> bool:
+    """Whether this is the task's "index" or "type", as the script reads it from TF_CONFIG."""
     keys: list[object] = []
     while isinstance(node, ast.Subscript) or (isinstance(node, ast.Call) and node.args):
         if isinstance(node, ast.Subscript):
@@ -24,7 +24,7 @@ def is_index_in_config(conversion: Conversion, node: ast.AST) -> bool:
             key, node = literal(node.args[0]), receiver(node)
         elif keys and conversion.code.dotted(node.func) == "json.loads":
             texts = ast.walk(conversion.code.resolved(node.args[0]))
-            return keys == ["index", "task"] and "TF_CONFIG" in map(literal, texts)
+            return keys == [field, "task"] and "TF_CONFIG" in map(literal, texts)
         else:
             return False
         keys.append(key)
@@ -41,8 +41,9 @@ def depends_on_task(conversion: Conversion, node: ast.AST) -> bool:
     while pending:
         each = pending.pop()
         read = input_read_by(conversion, each)
-        is_index = (read and read.meaning not in ("job", "hosts", "count")) or is_index_in_config(conversion, each)
-        if is_index or "chief" in getattr(each, "attr", ""):
+        is_index = (read and read.meaning not in ("job", "hosts", "count")) or is_in_config(conversion, each, "index")
+        is_job = (read and read.meaning == "job") or is_in_config(conversion, each, "type")
+        if is_index or (is_job and conversion.chief_job) or "chief" in getattr(each, "attr", ""):
             return True
         for definition in set(code.definitions(each)) - seen:
             seen.add(definition)

@@ -11,7 +11,7 @@ from tfmigrate_sync.convert.outside import runs_once
 from tfmigrate_sync.convert.untangle import Tangled
 from tfmigrate_sync.convert.values import leaves
 from tfmigrate_sync.errors import Refusal
-from tfmigrate_sync.record.facts import Instance, Tensor
+from tfmigrate_sync.record.facts import FED, Instance, Tensor
 
 _MUTATORS = {"append", "extend", "insert", "update", "add", "pop", "remove", "setdefault", "sort", "reverse"}
 _READS_COLLECTION = {"trainable_variables", "global_variables", "all_variables", "get_collection"}
@@ -132,7 +132,8 @@ class Selection:
             owners = [each for each in held if isinstance(each, Instance) and "SessionRunHook" not in each.classes]
             held += leaves(value for owner in owners for _, value in owner.attributes)
         is_gone = self.conversion.plumbing.is_gone
-        return any(isinstance(each, Tensor) and each.is_live and not is_gone(each) for each in held)
+        is_live = any(isinstance(each, Tensor) and each.is_live and not is_gone(each) for each in held)
+        return is_live or self.values.is_a(node, FED)
 
     def _find_own_nodes(self, statement: Statement) -> list[ast.AST]:
         """What will be left of a statement when its fetches and its plumbing have gone."""

@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections import defaultdict
+from itertools import compress
 
 from tfmigrate_sync.convert import feeds
 from tfmigrate_sync.convert.chains import Chain, chains_to, pass_down
@@ -11,10 +13,11 @@ from tfmigrate_sync.convert.document import Statement, new
 from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.native import is_native
-from tfmigrate_sync.convert.paths import Paths, Unreachable
+from tfmigrate_sync.convert.paths import Unreachable
+from tfmigrate_sync.convert.step_kinds import decorators
 from tfmigrate_sync.convert.text import Part, joined
-from tfmigrate_sync.convert.values import bind, order
-from tfmigrate_sync.record.facts import Items, Tensor, Variable
+from tfmigrate_sync.convert.values import order
+from tfmigrate_sync.record.facts import Items
 
 
 class StepWriter:
@@ -22,7 +25,7 @@ class StepWriter:
 
     def __init__(self, conversion: Conversion) -> None:
         self.conversion, self.code, self.model = conversion, conversion.code, conversion.model
-        self.paths = Paths(conversion)
+        self.paths = conversion.paths
         self.declarations: set[str] = set()
         self.written: dict[str, str] = {}  # a step's text -> its name
 
@@ -35,96 +38,104 @@ class StepWriter:
 
     def write(self, fetches: list[Fetch]) -> None:
         conversion, first = self.conversion, fetches[0]
-        inputs = [feeds.written_out(conversion, fetch) for fetch in fetches]
-        passed: list[Part] = []
-        if None not in inputs:
-            keywords = inputs[0] or []
-            values = first.feed.values if isinstance(first.feed, ast.Dict) else []
-            passed = joined([f"{keyword}=", value] for keyword, value in zip(keywords, values, strict=True))
-            parameters = ", ".join(keywords)
-        elif first.feed:
-            keywords = feeds.possible_inputs(conversion, first.feed)
-            inputs, passed = [keywords for _ in fetches], ["**", first.feed]
-            parameters = ", ".join(f"{keyword}=None" for keyword in keywords)
-        steps = {}
-        for fetch, names in zip(fetches, inputs, strict=True):
-            given = [f"{name}={keyword}" for name, keyword in zip(names or [], keywords, strict=True)]
-            steps[fetch] = self._define(fetch, parameters, given)
+        passed, parameters, given = self._inputs(fetches)
+        if first.choice:
+            passed = joined([conversion.chosen[first.call], *[passed] * bool(passed)])
+            steps = {first: self._define_choice(fetches, parameters, given[first])}
+        else:
+            steps = {fetch: self._define(fetch, parameters, given[fetch]) for fetch in fetches}
         name = self._bring(steps)
         if first.kind == "final":
             conversion.final_steps[first.call] = ["lambda: ", f"{name}(", *passed, ")"] if passed else [name]
         else:
             conversion.replace(first.call, f"{name}(", *passed, ")")
 
-    def _define(self, fetch: Fetch, parameters: str, given: list[str]) -> str:
-        conversion, model, outputs = self.conversion, self.model, self.paths.outputs
+    def _inputs(self, fetches: list[Fetch]) -> tuple[list[Part], list[str], dict[Fetch, list[str]]]:
+        """The arguments of the call, the parameters of its steps, and what each of those passes to the model."""
+        conversion, feed = self.conversion, fetches[0].feed
+        inputs = {fetch: names for fetch in fetches if (names := feeds.written_out(conversion, fetch)) is not None}
+        if not feed or inputs.keys() == set(fetches):
+            keywords, values = inputs[fetches[0]], feed.values if isinstance(feed, ast.Dict) else []
+            passed = joined([f"{keyword}=", value] for keyword, value in zip(keywords, values, strict=True))
+            return passed, keywords, {f: list(map("{}={}".format, names, keywords)) for f, names in inputs.items()}
+        keywords, more = feeds.possible_inputs(conversion, feed), [self.model.more_inputs] * bool(self.model.numbered)
+        parameters = [*(f"{keyword}=None" for keyword in keywords), *(f"**{name}" for name in more)]
+        given = [f"{name}={name}" for name in [*keywords, *more]]
+        return feeds.unpacked(conversion, feed), parameters, dict.fromkeys(fetches, given)
+
+    def _define(self, fetch: Fetch, parameters: list[str], given: list[str]) -> str:
+        conversion, model = self.conversion, self.model
         is_used = fetch.kind == "final" or not isinstance(self.code.parents[fetch.call], ast.Expr)
-        returned = self._returned(fetch) if is_used and not conversion.plumbing(fetch.wanted) else []
-        if is_used and conversion.plumbing(fetch.wanted) and self._is_read(self.code.parents[fetch.call]):
-            returned = self._value_of_update(fetch)
+        is_gone = conversion.plumbing(fetch.wanted)
+        returned = self._returned(fetch) if is_used and (not is_gone or self._is_read(fetch)) else []
         if not returned:
             self.paths.check(fetch)
             methods = [method_name(node) for node in ast.walk(fetch.wanted) if isinstance(node, ast.Call)]
-            if any(
-                not name or name.startswith(("assign", "scatter")) for name in methods
-            ):  # they still have work to do
-                returned = self.paths.of(fetch)
-        text = self.code.document(fetch.call).render(*returned)
+            has_work = any(not name or name.startswith(("assign", "scatter")) for name in methods)
+            returned = self.paths.of(fetch) if has_work else []
+        model.in_steps.update(ast.walk(fetch.wanted))
         switches = [f"{name}=True" for name in model.switches.get(fetch, [])]
-        call = f"{outputs} = " * (f"{outputs}." in text) + f"{model.name}({', '.join([*given, *switches])})"
-        key = "\n".join([parameters, call, text])
+        return self._add(fetch, decorators(conversion, [fetch], given), parameters, [*given, *switches], returned)
+
+    def _define_choice(self, fetches: list[Fetch], parameters: list[str], given: list[str]) -> str:
+        entries = {fetch.choice: self.paths.text(min(fetch.values, key=order), gives_step=True) for fetch in fetches}
+        is_taken = re.search(r"\bwanted\b", " ".join([*parameters, *entries.values()]))
+        wanted = self.conversion.fresh("wanted") if is_taken else "wanted"
+        tests: dict[str, dict[str, None]] = defaultdict(dict)
+        for fetch in fetches:
+            for switch in self.model.switches.get(fetch, []):
+                tests[switch][f'"{fetch.choice}" in {wanted}'] = None
+        switches = [f"{switch}={' or '.join(its_tests)}" for switch, its_tests in tests.items()]
+        table = "{" + ", ".join(f'"{name}": {text}' for name, text in entries.items()) + "}"
+        main = next((fetch for fetch in fetches if fetch in self.model.training), fetches[0])
+        above = decorators(self.conversion, fetches, given)
+        return self._add(main, above, [wanted, *parameters], [*given, *switches], [table])
+
+    def _add(
+        self, fetch: Fetch, above: list[str], parameters: list[str], passed: list[str], returned: list[Part]
+    ) -> str:
+        """Defines a step, unless there is one just like it, and returns its name."""
+        outputs, text = self.paths.outputs, self.code.document(fetch.call).render(*returned)
+        call = f"{outputs} = " * (f"{outputs}." in text) + f"{self.model.name}({', '.join(passed)})"
+        key = "\n".join([*above, *parameters, call, text])
         if key not in self.written:
             self.written[key] = name = self._name(fetch, text)
-            body = [new(call), *[conversion.statement_like(fetch.call, "return ", *returned)] * bool(returned)]
-            model.add_step(new(f"@{needs('steps.step')}\ndef {name}({parameters}):", body=body, spaced=True))
-            model.in_steps.update(ast.walk(fetch.wanted))
+            body = [new(call), *[self.conversion.statement_like(fetch.call, "return ", *returned)] * bool(returned)]
+            header = "".join(f"@{needs(each)}\n" for each in above) + f"def {name}({', '.join(parameters)}):"
+            self.model.add_step(new(header, body=body, spaced=True))
         return self.written[key]
 
-    def _is_read(self, holder: ast.AST) -> bool:
+    def _is_read(self, fetch: Fetch) -> bool:
+        """Whether the script looks at what an operation gave. Only a synchronous train op gave anything."""
+        holder = self.code.parents[fetch.call]
         targets = holder.targets if isinstance(holder, ast.Assign) else []
-        return not targets or any(not isinstance(each, ast.Name) or self.code.uses(each) for each in targets)
-
-    def _value_of_update(self, fetch: Fetch) -> list[Part]:
-        """A synchronous train op gave the number of the next step."""
-        code, values = self.code, self.conversion.values
-        tensors = [value for value in fetch.values if isinstance(value, Tensor) and value.dtype and value.origin]
-        calls = {code.at(tensor.origin[-1]) for tensor in tensors}
-        given = [bind(call, ["", "global_step"]).get("global_step") for call in calls if isinstance(call, ast.Call)]
-        counters = [value for node in given for value in values(node) if isinstance(value, Variable)]
-        if len(counters) == 1 and not any(each.sums for each in self.conversion.facts.aggregations):
-            return [f"{self.paths.text(counters[0])} + 1"]
-        if tensors:
-            self.conversion.note(fetch.call, "this gave the value of the train op, and now gives None")
-        return []
+        names = [name for target in targets for name in getattr(target, "elts", [target])]
+        is_read = not targets or any(not isinstance(each, ast.Name) or self.code.uses(each) for each in names)
+        return (is_read and any(tensor.dtype for tensor in fetch.tensors)) or names != targets
 
     def _returned(self, fetch: Fetch) -> list[Part]:
         """In `_, loss = sess.run([train_op, loss])`, the operation and its `_` both go."""
         conversion, wanted, statement = self.conversion, fetch.wanted, self.code.parents[fetch.call]
-        parts = self.paths.of(fetch)
-        if (
-            fetch in self.model.training
-            and isinstance(statement, ast.Call)
-            and any(tensor.dtype and conversion.plumbing.is_gone(tensor) for tensor in fetch.tensors)
-        ):
-            conversion.note(fetch.call, "the train op's place in this result now holds None, not the step")
-        if not isinstance(wanted, ast.List | ast.Tuple) or not isinstance(statement, ast.Assign):
-            return parts
-        target = statement.targets[0]
-        if fetch.kind != "run" or not isinstance(target, ast.Tuple | ast.List) or len(target.elts) != len(wanted.elts):
-            return parts
-        items: list[Part] = list(wanted.elts)
+        target = statement.targets[0] if isinstance(statement, ast.Assign) and fetch.kind == "run" else None
+        names, olds = getattr(target, "elts", []), getattr(wanted, "elts", [])
+        if not target or not names or len(names) != len(olds):
+            return self.paths.of(fetch, gives_step=True)
+        is_kept = [
+            not conversion.plumbing(old) or bool(self.code.uses(name)) for name, old in zip(names, olds, strict=True)
+        ]
+        gives_step = any(map(conversion.plumbing, compress(olds, is_kept)))
+        parts = self.paths.of(fetch, gives_step)
+        items: list[Part] = list(olds)
         if parts != [wanted]:
             value = min(fetch.values, key=order)
             if fetch.via or not isinstance(value, Items) or len(value.values) != len(items):
                 return parts
-            items = list(map(self.paths.text, value.values))
-        triples = zip(target.elts, wanted.elts, items, strict=True)
-        kept = [(name, item) for name, old, item in triples if not conversion.plumbing(old) or self.code.uses(name)]
-        if not kept:
+            items = [self.paths.text(item, gives_step) for item in value.values]
+        if not any(is_kept):
             conversion.restate(statement, fetch.call)
             return []
-        conversion.replace(target, *joined(name for name, _ in kept))
-        return joined(item for _, item in kept)
+        conversion.replace(target, *joined(compress(names, is_kept)))
+        return joined(compress(items, is_kept))
 
     def _name(self, fetch: Fetch, returned: str) -> str:
         conversion = self.conversion
@@ -136,11 +147,11 @@ class StepWriter:
             found = (
                 re.findall(r"([a-zA-Z]\w*)[^a-zA-Z]*$", returned.partition(",")[0]) if is_indirect else labels.values()
             )
-            subject = "final_values" if fetch.kind == "final" else next(iter(found), "values")
+            subject = "final_values" if fetch.kind == "final" else next(iter([] if fetch.choice else found), "values")
             verb = "run" if isinstance(self.code.parents[fetch.call], ast.Expr) else "compute"
             return conversion.fresh(f"{verb}_{subject.lstrip('_')}")
         operations = [name for node, name in labels.items() if conversion.plumbing(node)]
-        if len(operations) == 1 and self._is_free(operations[0]):
+        if len(operations) == 1 and not fetch.choice and self._is_free(operations[0]):
             conversion.names.add(operations[0])
             return operations[0]
         return conversion.fresh("train_step", "run_training_step")

@@ -1,13 +1,26 @@
 """What each expression evaluates to: as recorded or, where the code never ran, as its def-use chains say."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
 from tfmigrate_sync.convert.code import Code, literal, method_name, receiver
-from tfmigrate_sync.record.facts import Entries, Facts, Function, Instance, Items, Plain, Tensor, Value, Variable
+from tfmigrate_sync.record.facts import (
+    FED,
+    RESTART,
+    Entries,
+    Facts,
+    Function,
+    Instance,
+    Items,
+    Plain,
+    Tensor,
+    Value,
+    Variable,
+)
 
 _RETURNS = {
     "train.MonitoredTrainingSession": "_MonitoredSession",
@@ -23,6 +36,7 @@ _RETURNS = {
 }
 _BASES = {"Optimizer": "Optimizer", "Hook": "SessionRunHook", "Queue": "QueueBase", "Dataset": "DatasetV2"}
 _MAKES_VARIABLE = {"Variable", "get_variable", "train.get_or_create_global_step", "train.create_global_step"}
+_MAKES_FUNCTION = re.compile(r"(?<!variables)(?<!tables)_initializer|^initializers\.(?!\w*variables)|_regularizer$")
 _FLOAT = Plain(("float",))
 _NOT_TENSORS = ("app.", "flags.", "gfile.", "logging.", "train.", "errors.", "data.")
 
@@ -64,6 +78,14 @@ class Values:
     def is_method(self, node: ast.AST, classes: str, *names: str) -> bool:
         """Whether this calls one of these methods on one of `classes`, which spaces separate."""
         return isinstance(node, ast.Call) and method_name(node) in names and self.is_a(receiver(node), *classes.split())
+
+    def starts_on_inputs(self, node: ast.AST | None) -> bool:
+        """Whether this call makes an operation that starts an iterator on a dataset of placeholders."""
+        if not isinstance(node, ast.Call):
+            return False
+        if method_name(node) == "make_initializer":
+            return bool(self.tensors(node))
+        return method_name(node) == "make_initializable_iterator" and self.is_a(node, FED)
 
     def is_variable(self, node: ast.AST) -> bool:
         return any(isinstance(value, Variable) for value in self(node))
@@ -177,6 +199,10 @@ class Values:
                 return [Items(tuple(self._any(item) for item in items))]
             case ast.Dict(keys=keys, values=items):
                 return [Entries(tuple((self._any(k), self._any(v)) for k, v in zip(keys, items, strict=True)))]
+            case ast.Attribute(value=base, attr="initializer") if self.is_a(base, "Iterator") and not self.is_a(
+                base, FED
+            ):
+                return [Plain((RESTART,))]
             case ast.Attribute(value=base, attr=name):
                 return [member for value in self(base) for member in member_of(value, self.stored_as(value, name))]
             case ast.Subscript(value=base, slice=index) if not self._has_tensor(base):
@@ -236,6 +262,10 @@ class Values:
         last = api.rpartition(".")[2]
         if returned := _RETURNS.get(api or method):
             return [Plain((returned,))]
+        if method == "make_initializer" and not any(self.is_a(each, FED) for each in call.args):
+            return [Plain((RESTART,))]
+        if _MAKES_FUNCTION.search(api):
+            return [Plain(("function",))]
         if api in _MAKES_VARIABLE:
             return [Variable((self.code.span(call),))]
         if last[:1].isupper():
@@ -253,7 +283,7 @@ class Values:
         origin, api = (self.code.span(node),), self.code.api(node)
         parts = [leaf for operand in operands for leaf in leaves(self(operand))]
         tensors = [part for part in parts if isinstance(part, Tensor)]
-        is_input = api.startswith("placeholder")
+        is_input = "placeholder" in api
         is_live = any(isinstance(part, Variable) for part in parts) or any(tensor.is_live for tensor in tensors)
         return Tensor(
             origin,

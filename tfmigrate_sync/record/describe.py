@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 import tensorflow as tf
 
-from tfmigrate_sync.record.facts import Entries, Function, Instance, Items, Plain, Value, Variable
+from tfmigrate_sync.record.facts import FED, RESTART, Entries, Function, Instance, Items, Plain, Value, Variable
 from tfmigrate_sync.record.graph import Graphs
 
 MAX_DEPTH = 6
@@ -34,7 +34,12 @@ class Describer:
         if issubclass(kind, tf.Variable):
             return Variable(self.graphs.origins.get(thing.op, ()), thing.name)
         if issubclass(kind, tf.Operation):
-            return self.graphs.describe(thing, thing.name, "")
+            is_restart = thing.type == "MakeIterator" and not self.graphs.needs_inputs(thing)
+            return Plain((RESTART,)) if is_restart else self.graphs.describe(thing, thing.name, "")
+        if "DatasetV2" in plain.classes and self.graphs.needs_inputs(getattr(thing._variant_tensor, "op", None)):
+            return Plain((*plain.classes, FED))
+        if "Iterator" in plain.classes and self.graphs.needs_inputs(getattr(thing, "_initializer", None)):
+            return Instance((*plain.classes, FED), (("initializer", self(thing.initializer, depth)),))
         if issubclass(kind, tf.Tensor | tf.IndexedSlices | tf.SparseTensor) and "EagerTensor" not in plain.classes:
             return self.graphs.describe(thing.op, thing.op.name, thing.dtype.base_dtype.name)
         if issubclass(kind, list | tuple) and len(thing) <= MAX_ITEMS:

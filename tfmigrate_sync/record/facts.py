@@ -77,6 +77,9 @@ class Plain:
     constant: str | int | float | None = None
 
 
+FED = "Fed"  # among the classes of a dataset that is made from placeholders, and of its iterator
+RESTART = "Restart"  # the class of an operation that starts an iterator, and needs no feed for that
+
 Value = Tensor | Variable | Items | Entries | Instance | Function | Plain
 
 
@@ -108,6 +111,7 @@ class Aggregation:
     origin: Stack
     sums: bool
     gradients: int
+    global_step: Variable | None = None
 
 
 @dataclass
@@ -121,6 +125,8 @@ class Facts:
     aggregations: set[Aggregation] = field(default_factory=set)
     old_order: dict[Span, bool] = field(default_factory=dict)
     successors: dict[str, Successor] = field(default_factory=dict)
+    devices: set[tuple[Span, bool]] = field(default_factory=set)  # a call that names a task, and whether its own
+    has_own_variables: bool = False  # some lie on the worker that made them
     has_trained: bool = False
 
     def add(self, other: "Facts") -> None:
@@ -134,4 +140,6 @@ class Facts:
         self.aggregations |= other.aggregations
         self.old_order |= other.old_order
         self.successors |= other.successors
+        self.devices |= other.devices
+        self.has_own_variables |= other.has_own_variables
         self.has_trained |= other.has_trained

@@ -24,7 +24,7 @@ class _Summary:
 
 
 class Graphs:
-    def __init__(self, origins: Mapping[Any, Stack], train_ops: Container[Any]) -> None:
+    def __init__(self, origins: Mapping[Any, Stack], train_ops: Container[Any], fed: Container[Any]) -> None:
         self.origins = origins  # in order of creation, so an operation comes after those it needs
         self.summaries: dict[Any, _Summary] = {}
         self.effects: set[Stack] = set()
@@ -35,12 +35,15 @@ class Graphs:
             is_input = op.type in _INPUTS
             is_effect = op in train_ops or (bool(_EFFECTS.fullmatch(op.type)) and op not in initializers)
             self.summaries[op] = _Summary(
-                frozenset([origin] if is_input else []).union(*(each.inputs for each in before)),
+                frozenset([origin] if is_input or op in fed else []).union(*(each.inputs for each in before)),
                 frozenset([origin] if is_effect else []).union(*(each.effects for each in before)),
                 op.type in _VARIABLES or bool(_VARYING.fullmatch(op.type)) or any(each.varies for each in before),
             )
             if is_effect:
                 self.effects.add(origin)
+
+    def needs_inputs(self, op: Any) -> bool:
+        return op in self.summaries and bool(self.summaries[op].inputs)
 
     def describe(self, op: Any, name: str, dtype: str) -> Tensor:
         summary = self.summaries.get(op)

@@ -18,7 +18,7 @@ def record(launcher: Launcher, plan: Plan, names: set[str], cwd: Path | None = N
         outcome = launcher.run(plan, probe=Recorder(names), scratch=scratch, cwd=cwd, patience=PATIENCE)
     facts = Facts()
     for (job, _), found in sorted(outcome.results.items()):
-        if job != "ps" and isinstance(found, Facts):
+        if job != plan.ps_job and isinstance(found, Facts):
             facts.add(found)
     # Code after a loop that was cut short may well fail. What did not run is converted from the source alone.
     if not (facts.has_trained and facts.successors):

@@ -1,32 +1,30 @@
 """tf.data pipelines stay, and a Reader takes the place of their iterator. MNIST comes from a reader of its own."""
 
 import ast
+from collections.abc import Mapping
 
-from tfmigrate_sync.convert.arguments import written
+from tfmigrate_sync.convert.arguments import adapt, arguments, signature, written
 from tfmigrate_sync.convert.code import receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.step_kinds import handles
+from tfmigrate_sync.convert.tables import redirect
+from tfmigrate_sync.convert.text import Part
 from tfmigrate_sync.convert.values import bind
+from tfmigrate_sync.record.facts import RESTART
 
 STAGE = Stage.CALLS
 
 _ITERATORS = ("make_one_shot_iterator", "make_initializable_iterator")
+_LAYOUT = ("output_types", "output_shapes")
 
 
 def apply(conversion: Conversion) -> None:
-    code, values = conversion.code, conversion.values
+    _iterators(conversion)
     for call in conversion.calls():
-        api = code.api(call)
-        if values.is_method(call, "DatasetV2", *_ITERATORS):
-            conversion.replace(call, *written(needs("batches.Reader"), receiver(call)))
-        elif api.removeprefix("data.") in _ITERATORS:
-            conversion.replace(call, *written(needs("batches.Reader"), call.args[0]))
-        elif api == "data.Iterator.from_structure":
-            _from_structure(conversion, call)
-        elif values.is_a(call, "DatasetV2") and any(map(values.is_live, call.args)):
-            conversion.leave(call, "this dataset is made from fed values; make it from the arrays themselves")
-        elif api.endswith("mnist.read_data_sets"):
+        api = conversion.code.api(call)
+        if api.endswith("mnist.read_data_sets"):
             conversion.replace(call.func, needs("mnist.read_data_sets"))
             _pass_graph_seed(conversion, call, "seed")
         elif api == "random.get_seed" or api.endswith("random_seed.get_seed"):
@@ -37,27 +35,51 @@ def apply(conversion: Conversion) -> None:
             conversion.replace(call, *written(needs("mnist.load_data"), *source))
 
 
-def _from_structure(conversion: Conversion, call: ast.Call) -> None:
-    match list(bind(call, ["output_types", "output_shapes"]).values()):
-        case [ast.Attribute(dataset, "output_types"), ast.Attribute(_, "output_shapes")]:
+def _iterators(conversion: Conversion) -> None:
+    code, values = conversion.code, conversion.values
+    for call, name in handles(conversion).items():
+        given = arguments(conversion, call)
+        if name:
+            conversion.replace(call, *written(needs("feeding.ChosenReader"), f'"{name}"', *_layout(given)))
+        else:
+            conversion.leave(call, "this handle is not one input of the model")
+    for node in conversion.shown():
+        if isinstance(node, ast.Call) and node not in conversion.left:
+            _iterator_call(conversion, node)
+    redirect(conversion, {f"data.get_{name}": f"feeding.{name}" for name in _LAYOUT})
+    for node in [node for node in conversion.shown() if isinstance(node, ast.Attribute) and not code.api(node)]:
+        if node.attr == "initializer" and values.is_a(node, RESTART):
+            conversion.replace(node, node.value, ".restart")
+        elif node.attr in _LAYOUT and values.is_a(node.value, "DatasetV2", "Iterator"):
+            dataset: list[Part] = [node.value, *[".dataset"] * values.is_a(node.value, "Iterator")]
+            conversion.replace(node, needs(f"feeding.{node.attr}"), "(", *dataset, ")")
+
+
+def _iterator_call(conversion: Conversion, call: ast.Call) -> None:
+    values, api = conversion.values, conversion.code.api(call)
+    if values.is_method(call, "DatasetV2", *_ITERATORS) or api.removeprefix("data.") in _ITERATORS:
+        dataset = arguments(conversion, call)["dataset"] if api else receiver(call)
+        if values.starts_on_inputs(call):
+            start = conversion.model.guards.pop(call, "True")
+            conversion.replace(call, *written(needs("feeding.fed_reader"), dataset, start=start))
+        else:
             conversion.replace(call, *written(needs("batches.Reader"), dataset))
-        case _:
-            conversion.leave(call, "take this iterator's types and shapes from one of its datasets")
+    elif api == "data.Iterator.from_structure":
+        conversion.replace(call, *written(needs("feeding.empty_reader"), *_layout(arguments(conversion, call))))
+    elif values.is_method(call, "Iterator", "make_initializer"):
+        dataset = bind(call, ["dataset"])["dataset"]
+        if values.starts_on_inputs(call):
+            conversion.replace(call, *written(needs("feeding.start_on"), receiver(call), dataset))
+        else:
+            conversion.replace(call, needs("functools.partial"), "(", receiver(call), ".restart, ", dataset, ")")
+    elif values.is_method(call, "Iterator", "string_handle"):
+        conversion.replace(call, *written(needs("feeding.handle_of"), receiver(call)))
+    elif values.is_method(call, "Iterator", "get_next"):
+        adapt(conversion, call, ["needed"], signature("name"))
 
 
-def switch_dataset(conversion: Conversion, run: ast.Call, initializer: ast.expr) -> None:
-    """Running what `iterator.make_initializer(dataset)` gave starts the reader on that dataset."""
-    code = conversion.code
-    assert isinstance(initializer, ast.Call)
-    names = [receiver(initializer), *initializer.args[:1]]
-    # They are read later than they were, so each must have the one value that it had then.
-    stores = [node for node in code.nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
-    later = {node.id for node in stores if node.lineno > initializer.lineno and code.scope(node) is code.scope(run)}
-    are_plain = len(names) == 2 and all(isinstance(name, ast.Name) and name.id not in later for name in names)
-    if are_plain and code.scope(initializer) is code.scope(run):
-        conversion.replace(run, "{}.restart({})".format(*map(ast.unparse, names)))
-    else:
-        conversion.leave(run, "the iterator and its dataset have no names here, so the reader cannot be started on it")
+def _layout(given: Mapping[str, ast.expr]) -> list[ast.expr]:
+    return [given[name] for name in _LAYOUT if name in given]
 
 
 def _pass_graph_seed(conversion: Conversion, call: ast.Call, parameter: str) -> None:

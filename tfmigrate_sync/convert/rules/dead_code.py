@@ -93,7 +93,7 @@ class _Sweep:
             or plumbing.is_called_on_plumbing(call)
             or self.code.api(call) in ("get_default_graph", "get_collection", "no_op")
             for call in ast.walk(node)
-            if isinstance(call, ast.Call)
+            if isinstance(call, ast.Call) and not self.conversion.is_dropped(call)
         )
 
     def _assignment(self, node: ast.Assign) -> None:

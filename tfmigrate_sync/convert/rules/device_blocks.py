@@ -4,6 +4,7 @@ import ast
 
 from tfmigrate_sync.convert.code import literal
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Part, joined
 
@@ -13,7 +14,8 @@ STAGE = Stage.BLOCKS
 def apply(conversion: Conversion) -> None:
     for node in conversion.shown():
         if isinstance(node, ast.With):
-            kept = [item for item in node.items if not _is_placement(conversion, item.context_expr)]
+            owning = [item for item in node.items if _marks_owner(conversion, item.context_expr)]
+            kept = [item for item in node.items if item in owning or not _is_placement(conversion, item.context_expr)]
             if not kept:
                 conversion.code.document(node).unwrap(conversion.code.statement(node))
             elif len(kept) < len(node.items):
@@ -21,6 +23,15 @@ def apply(conversion: Conversion) -> None:
         elif isinstance(node, ast.Assign) and _chooses_gpus(conversion, node.targets[0]):
             conversion.remove(node)
             conversion.note(node, "each worker takes one of the GPUs that it is started with")
+
+
+def _marks_owner(conversion: Conversion, context: ast.expr) -> bool:
+    """Where a worker keeps variables of its own, the blocks that named a task still say whose a variable is."""
+    span, facts = conversion.code.span(context), conversion.facts
+    is_own = {own for place, own in facts.devices if place == span}
+    if facts.has_own_variables and is_own:
+        conversion.replace(context, needs("weights.on_worker"), "()" if all(is_own) else "(False)")
+    return facts.has_own_variables and bool(is_own)
 
 
 def _parts(item: ast.withitem) -> list[Part]:

@@ -3,6 +3,7 @@
 import ast
 
 from tfmigrate_sync.convert.arguments import arguments, to_support, written
+from tfmigrate_sync.convert.code import method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
@@ -29,6 +30,8 @@ def apply(conversion: Conversion) -> None:
             _own_hook(conversion, node)
         elif not isinstance(node, ast.Call):
             continue
+        elif method_name(node) == "run_step_fn" and node.args:
+            _call_directly(conversion, node)
         elif api in _STOCK:
             to_support(conversion, node, _STOCK[api], _WATCHED)
         elif api == "train.FinalOpsHook":
@@ -40,6 +43,14 @@ def apply(conversion: Conversion) -> None:
                 conversion.leave(node, "a callback can ask for tensors, but cannot feed them")
             else:
                 conversion.replace(node, given.get("fetches", "None"))
+
+
+def _call_directly(conversion: Conversion, call: ast.Call) -> None:
+    """A step function needs no context any more. Its own steps know whether callbacks are told of them."""
+    functions = conversion.values.functions(call.args[0]) or conversion.code.definitions(call.args[0])
+    if len(functions) == 1 and isinstance(functions[0], ast.FunctionDef):
+        conversion.drop(functions[0].args.args[-1])
+        conversion.replace(call, call.args[0], "()")
 
 
 def _own_hook(conversion: Conversion, hook: ast.ClassDef) -> None:

@@ -56,32 +56,40 @@ def _drop_decided_operands(conversion: Conversion, node: ast.BoolOp) -> None:
 
 
 def _decide(conversion: Conversion, test: ast.expr) -> bool | None:
+    """None unless every task that trains takes the same branch."""
+    decisions = {_decide_for(conversion, test, is_chief) for is_chief in {False, bool(conversion.chief_job)}}
+    return decisions.pop() if len(decisions) == 1 else None
+
+
+def _decide_for(conversion: Conversion, test: ast.expr, is_chief: bool) -> bool | None:
     match test := conversion.code.resolved(test):
         case ast.UnaryOp(op=ast.Not(), operand=inner):
-            return None if (decided := _decide(conversion, inner)) is None else not decided
+            return None if (decided := _decide_for(conversion, inner, is_chief)) is None else not decided
         case ast.BoolOp(op=kind, values=operands):
-            decisive, decisions = isinstance(kind, ast.Or), {_decide(conversion, each) for each in operands}
+            decisive = isinstance(kind, ast.Or)
+            decisions = {_decide_for(conversion, each, is_chief) for each in operands}
             return decisive if decisive in decisions else None if None in decisions else not decisive
         case ast.Compare(left=left, ops=[kind], comparators=[right]) if type(kind) in _COMPARISONS:
             compare = _COMPARISONS[type(kind)]
             if input_read_by(conversion, conversion.code.resolved(left)) and literal(right) in (None, ""):
                 return compare("given", literal(right))
-            sides = [_job(conversion, left), _job(conversion, right)]
+            sides = [_job(conversion, left, is_chief), _job(conversion, right, is_chief)]
             if sides != [..., ...]:
                 sides = [literal(node) if job is ... else job for node, job in zip((left, right), sides, strict=True)]
                 is_membership = isinstance(kind, ast.In | ast.NotIn)
                 return (
                     None if ... in sides or (is_membership and not isinstance(sides[1], Container)) else compare(*sides)
                 )
-    job = _job(conversion, test)
+    job = _job(conversion, test, is_chief)
     return None if job is ... else bool(job)
 
 
-def _job(conversion: Conversion, node: ast.expr) -> object:
+def _job(conversion: Conversion, node: ast.expr, is_chief: bool) -> object:
     """The value that tells a worker its job, if this expression is that; else `...`."""
     read = input_read_by(conversion, conversion.code.resolved(node))
     constants = {value.constant if isinstance(value, Plain) else None for value in conversion.values(node)}
     if read and read.meaning == "job":
-        return read.in_workers[0]
+        return conversion.chief_job if is_chief else read.in_workers[-1]
     is_computed = literal(conversion.code.resolved(node)) is ...
-    return conversion.worker_job if is_computed and constants == {conversion.worker_job} else ...
+    is_job = is_computed and constants == {conversion.worker_job, conversion.chief_job or conversion.worker_job}
+    return (conversion.chief_job if is_chief else conversion.worker_job) if is_job else ...

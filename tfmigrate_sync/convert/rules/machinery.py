@@ -105,6 +105,8 @@ def _why_it_matters(conversion: Conversion, node: ast.expr) -> str | None:
     loops = [each for each in code.ancestors(node) if isinstance(each, ast.For | ast.While)]
     if values.is_method(node, "Coordinator", "request_stop") and loops:
         return "a Coordinator ends this loop, and native code has none"
+    if values.is_method(node, "StepContext", "request_stop"):
+        return "a step function that stops the loop has no native form here"
     is_graphs = values.is_a(receiver(node), "Graph") and method_name(node) != "finalize"
     if is_graphs or (values.tensors(node) and not values.is_a(receiver(node), "QueueBase")):
         return f"`{method_name(node)}` needs the whole graph, which native code does not have"
@@ -141,4 +143,12 @@ def _does_work(conversion: Conversion, node: ast.AST) -> bool:
     values = conversion.values
     is_assignment = (conversion.code.api(node) or method_name(node)).startswith("assign") and isinstance(node, ast.Call)
     is_update = values.is_method(node, "Optimizer ExponentialMovingAverage", "minimize", "apply_gradients", "apply")
-    return is_assignment or is_update or bool(values.callees(node))
+    is_call = bool(values.callees(node)) and not _only_unwraps(conversion, node)
+    return is_assignment or is_update or is_call or values.starts_on_inputs(node)
+
+
+def _only_unwraps(conversion: Conversion, call: ast.AST) -> bool:
+    """Whether this calls a helper that digs the raw session out of a monitored one."""
+    inside = [node for function in conversion.values.callees(call) for node in ast.walk(function)]
+    names = {conversion.code.dotted(node.func) for node in inside if isinstance(node, ast.Call)}
+    return conversion.values.is_a(call, "BaseSession") and names <= {"type", "isinstance", "hasattr", "getattr"}

@@ -31,7 +31,7 @@ _SYNONYMS = {
 }
 _CASTS = {f"to_{old}": new for old, new in (("float", "float32"), ("double", "float64"))}
 _CASTS |= {f"to_{kind}": kind for kind in ("int32", "int64")}
-_SUPPORTED = {"nn.xw_plus_b": "ops.xw_plus_b"}
+_SUPPORTED = {"nn.xw_plus_b": "ops.xw_plus_b", "SparseTensorValue": "numbered.SparseValue"}
 _LOGGING = {"logging.warn": "warning", "logging.set_verbosity": "setLevel"}
 
 

@@ -6,7 +6,7 @@ import json
 from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
-from tfmigrate_sync.convert.role_inputs import input_read_by, is_argv, is_index_in_config
+from tfmigrate_sync.convert.role_inputs import input_read_by, is_argv, is_in_config
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Part
 from tfmigrate_sync.record.facts import Items
@@ -25,8 +25,10 @@ def apply(conversion: Conversion) -> None:
             if read.meaning == "hosts" and getattr(parent, "attr", "") == "split":
                 outer = node = code.parents[code.parents[node]]
             conversion.replace(outer, _stand_in(conversion, read, node))
-        elif is_index_in_config(conversion, node):
-            conversion.replace(node, needs("cluster.task_index"))
+        elif is_in_config(conversion, node, "index"):
+            conversion.replace(node, _index(conversion))
+        elif is_in_config(conversion, node, "type"):
+            conversion.replace(node, _job(conversion))
         elif isinstance(node, ast.Call):
             _count(conversion, node)
             _remove_definition(conversion, node)
@@ -34,13 +36,31 @@ def apply(conversion: Conversion) -> None:
             _shift_position(conversion, node)
 
 
+def _job(conversion: Conversion) -> str:
+    worker, chief = _constant(conversion.worker_job), conversion.chief_job
+    return f"({_constant(chief)} if {needs('cluster.task_index')} == 0 else {worker})" if chief else worker
+
+
+def _index(conversion: Conversion) -> str:
+    return f"max({needs('cluster.task_index')} - 1, 0)" if conversion.chief_job else needs("cluster.task_index")
+
+
+def _workers(conversion: Conversion) -> str:
+    return f"({needs('cluster.num_workers')} - 1)" if conversion.chief_job else needs("cluster.num_workers")
+
+
 def _stand_in(conversion: Conversion, read: Input, node: ast.AST) -> str:
-    servers = sum(conversion.plan.counts.values()) - conversion.plan.counts[conversion.worker_job]
+    counts = conversion.plan.counts
     if read.meaning == "count":
-        workers = needs("cluster.num_workers")
-        return {conversion.worker_job: workers, None: f"({workers} + {servers})"}.get(read.job, str(servers))
+        everyone = f"({needs('cluster.num_workers')} + {counts.get(conversion.plan.ps_job, 0)})"
+        return {conversion.worker_job: _workers(conversion), None: everyone}.get(read.job) or str(
+            counts.get(read.job or "", 0)
+        )
+    if conversion.chief_job and read.meaning in ("job", "index"):
+        return _job(conversion) if read.meaning == "job" else _index(conversion)
     if read.meaning == "hosts":
-        hosts = needs("cluster.hosts") if read.job in (conversion.worker_job, None) else "[]"
+        parts = {conversion.chief_job: "[:1]", conversion.worker_job: "[1:]" * bool(conversion.chief_job), None: ""}
+        hosts = needs("cluster.hosts") + parts[read.job] if read.job in parts else "[]"
         is_list = method_name(node) == "split" or any(isinstance(value, Items) for value in conversion.values(node))
         return hosts if is_list else f'",".join({hosts})'
     first, *others = [int(each) if str(each).isdigit() else each for each in read.in_workers]  # type: ignore[call-overload]
@@ -74,7 +94,7 @@ def _count(conversion: Conversion, call: ast.Call) -> None:
             conversion.replace(call, needs("cluster.hosts"), *index)
     if isinstance(job, str) and job in conversion.plan.counts:
         count = str(conversion.plan.counts[job])  # the script may divide by it, or subtract it from a rank
-        conversion.replace(call, needs("cluster.num_workers") if job == conversion.worker_job else count)
+        conversion.replace(call, _workers(conversion) if job == conversion.worker_job else count)
 
 
 def _remove_definition(conversion: Conversion, call: ast.Call) -> None:

@@ -7,15 +7,15 @@ from tfmigrate_sync.convert import feeds
 from tfmigrate_sync.convert.arguments import operand, written
 from tfmigrate_sync.convert.code import method_name
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.document import new
 from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.paths import LOOKUPS, Paths, Unreachable
 from tfmigrate_sync.convert.plumbing import INITIALIZERS, LOCAL_INITIALIZERS
-from tfmigrate_sync.convert.rules.datasets import switch_dataset
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.step_writer import StepWriter
-from tfmigrate_sync.convert.values import leaves
-from tfmigrate_sync.record.facts import Plain
+from tfmigrate_sync.convert.values import is_of, leaves
+from tfmigrate_sync.record.facts import RESTART, Plain, Variable
 
 STAGE = Stage.STEPS
 
@@ -24,10 +24,11 @@ def apply(conversion: Conversion) -> None:
     writer = StepWriter(conversion)
     for call, group in groupby(conversion.model.fetches, lambda fetch: fetch.call):
         fetches = list(group)
+        _reset_metrics(conversion, fetches[0])
         try:
             if fetches[0].kind == "watched":
                 writer.watch(fetches)
-            elif any(map(conversion.model.needs_model, fetches)):
+            elif fetches[0].choice or any(map(conversion.model.needs_model, fetches)):
                 writer.write(fetches)
             else:
                 _evaluate_in_place(conversion, fetches[0])
@@ -52,10 +53,8 @@ def _evaluate_in_place(conversion: Conversion, fetch: Fetch) -> None:
     """Variables need no function to be read, and plumbing needs nothing at all."""
     code, wanted = conversion.code, fetch.wanted
     source = code.resolved(wanted)
-    if isinstance(source, ast.Attribute) and conversion.values.is_a(source.value, "Iterator") and not fetch.feed:
-        conversion.replace(fetch.call, ast.unparse(source.value), ".restart()")
-    elif conversion.values.is_method(source, "Iterator", "make_initializer") and not fetch.feed:
-        switch_dataset(conversion, fetch.call, source)
+    if any(is_of(leaf, RESTART) for leaf in leaves(fetch.values)):
+        _restart(conversion, fetch)
     elif code.api(source) == "report_uninitialized_variables":
         _never_wait(conversion, fetch)
     elif conversion.plumbing(wanted) or not conversion.values(wanted):
@@ -75,7 +74,8 @@ def _evaluate_in_place(conversion: Conversion, fetch: Fetch) -> None:
 
 def _check_not_added(conversion: Conversion, fetch: Fetch) -> None:
     names = [conversion.code.api(node) or method_name(node) for node in ast.walk(fetch.wanted)]
-    if conversion.facts.workers > 1 and {"assign_add", "assign_sub"}.intersection(names):
+    has_copies = conversion.facts.workers > 1 and not conversion.target.has_servers
+    if has_copies and {"assign_add", "assign_sub"}.intersection(names):
         raise Unreachable("each worker added this to the one shared variable; now each has a copy of its own")
 
 
@@ -88,19 +88,82 @@ def _never_wait(conversion: Conversion, fetch: Fetch) -> None:
         conversion.replace(fetch.call, needs("np.array"), "([], bytes)")
 
 
+def _restart(conversion: Conversion, fetch: Fetch) -> None:
+    """What was an iterator's initializer is now a function."""
+    values, call = conversion.values, fetch.call
+    parts = getattr(fetch.wanted, "elts", [fetch.wanted])
+    starts = [part for part in parts if not conversion.plumbing(part)]
+    if len(parts) == 1 and values.is_a(parts[0], RESTART):
+        conversion.replace(call, *operand(parts[0]), "()")
+    elif isinstance(conversion.code.parents[call], ast.Expr) and all(values.is_a(part, RESTART) for part in starts):
+        lines = [conversion.statement_like(call, *operand(part), "()") for part in starts]
+        conversion.code.document(call).substitute(conversion.code.statement(call), *lines, keep_comments=True)
+    else:
+        raise Unreachable("this starts an iterator and does something else too; give the iterator its own call")
+
+
+def _is_late(conversion: Conversion, fetch: Fetch) -> bool:
+    """Whether this may run after an update."""
+    code = conversion.code
+    runs = [run for run in conversion.facts.runs if any(code.at(span) is fetch.call for span in run.stack[-2:])]
+    if runs:
+        return any(run.after_training for run in runs)
+    return code.is_in_loop(fetch.call)
+
+
+def _initializers(conversion: Conversion, fetch: Fetch) -> list[ast.AST]:
+    """The calls that made the operations which this fetches, those inside a group included."""
+    values, fetched = conversion.values, set(fetch.tensors)
+    found = [node for node in conversion.plumbing.sources if fetched & set(values.tensors(node))]
+    groups = [node for node in found if conversion.code.api(node) == "group"]
+    grouped = {tensor for group in groups for node in ast.walk(group) for tensor in values.tensors(node)}
+    return [node for node in conversion.plumbing.sources if (fetched | grouped) & set(values.tensors(node))]
+
+
+def _is_of_metrics(conversion: Conversion, initializer: ast.AST) -> bool:
+    code = conversion.code
+    if code.api(initializer) in LOCAL_INITIALIZERS:
+        return True
+    given = [*getattr(initializer, "args", []), *(each.value for each in getattr(initializer, "keywords", []))]
+    variables = [leaf for node in given for leaf in leaves(conversion.values(node)) if isinstance(leaf, Variable)]
+    makers = {code.at(variable.origin[-1]) for variable in variables if variable.origin}
+    return bool(makers) and all(node and "metrics." in code.api(node) for node in makers)
+
+
+def _reset_metrics(conversion: Conversion, fetch: Fetch) -> None:
+    code = conversion.code
+    is_early = conversion.values.recorded(fetch.call) and not _is_late(conversion, fetch)
+    if is_early or not any("metrics." in name for name in code.api_names()):
+        return
+    for node in [node for node in _initializers(conversion, fetch) if _is_of_metrics(conversion, node)]:
+        given = [
+            leaf
+            for each in ast.iter_child_nodes(node)
+            for leaf in leaves(conversion.values(getattr(each, "value", each)))
+        ]
+        names = sorted({each.name.rpartition("/")[0] for each in given if isinstance(each, Variable)})
+        makers = {each.origin for each in given if isinstance(each, Variable)}
+        if names and len(makers) < _count_metrics(conversion):
+            conversion.leave(fetch.call, "this resets some of the metrics, and native code resets them all")
+        code.document(fetch.call).insert_before(code.statement(fetch.call), new(f"{needs('metrics.reset')}()"))
+
+
+def _count_metrics(conversion: Conversion) -> int:
+    calls = [call for call in conversion.calls() if conversion.code.api(call).startswith("metrics.")]
+    return len({tensor.origin for call in calls for tensor in conversion.values.tensors(call)})
+
+
 def _drop(conversion: Conversion, fetch: Fetch) -> None:
-    code, fetched = conversion.code, set(conversion.values.tensors(fetch.wanted))
-    initializers = [node for node in conversion.plumbing.sources if fetched & set(conversion.values.tensors(node))]
-    made_by = set(map(code.api, initializers))
-    runs = [run for run in conversion.facts.runs if code.at(run.stack[-1]) is fetch.call]
-    is_late = any(run.after_training for run in runs) if runs else code.is_in_loop(fetch.call)
-    is_own_initializer = any(tensor.name.endswith("/Assign") for tensor in fetched)
+    code, is_late = conversion.code, _is_late(conversion, fetch)
+    made_by = {code.api(node) for node in _initializers(conversion, fetch) if not _is_of_metrics(conversion, node)}
+    is_own_initializer = any(tensor.name.endswith("/Assign") for tensor in fetch.tensors)
+    causes = [code.at(stack[-1]) for tensor in fetch.tensors for stack in tensor.effects if stack]
     if is_late and (is_own_initializer or made_by & {*INITIALIZERS, "variables_initializer"}):
         conversion.leave(fetch.call, "this initializes variables again after training has begun")
-    elif not fetched and not conversion.plumbing(fetch.wanted):
+    elif is_late and any(map(conversion.model.is_restart, causes)):
+        conversion.leave(fetch.call, "this starts an iterator inside a group; give the iterator its own call")
+    elif not fetch.tensors and not conversion.plumbing(fetch.wanted):
         conversion.leave(fetch.call, "this never ran, and the source does not say what it fetches")
-    elif is_late and made_by & LOCAL_INITIALIZERS and any(name.startswith("metrics.") for name in code.api_names()):
-        conversion.replace(fetch.call, needs("metrics.reset"), "()")
     elif isinstance(code.parents[fetch.call], ast.Expr):
         conversion.remove(fetch.call)
     else:

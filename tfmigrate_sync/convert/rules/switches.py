@@ -34,7 +34,7 @@ def apply(conversion: Conversion) -> None:
         group = wanted[chain]
         if not group and not any(is_taken_by(conversion, chain, stack) for stack in conversion.facts.effects):
             # Only other arguments reach this call. It stands in for one that training does use.
-            group = training if kind != "assignment" else group
+            group = training if kind not in ("assignment", "start") else group
             if kind == "assignment":
                 conversion.leave(chain[-1], "this assignment never ran, so it is not known which step wants it")
         if kind == "statistics" and group & training:
@@ -67,6 +67,8 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
         return "average"
     if values.is_method(call, "Iterator", "get_next") or api in BATCHES:
         return "batch"
+    if values.starts_on_inputs(call):
+        return "start"
     if api in _ASSIGNMENTS or (method_name(call) in _ASSIGNMENTS and values.is_variable(receiver(call))):
         return "assignment"
     if api.startswith("metrics."):
@@ -104,11 +106,13 @@ def _without_evaluation(conversion: Conversion, call: ast.AST, group: frozenset[
 
 def _check_assignment(conversion: Conversion, call: ast.AST, group: frozenset[Fetch]) -> None:
     """Each worker now assigns to its own copy, which is right only if all assign the same."""
+    if not conversion.target.is_lock_step:
+        return
     if group and conversion.facts.workers > 1 and (conversion.code.api(call) or method_name(call)) != "assign":
         # What each adds can travel with the gradients, but then the sum is not known before the step ends.
         kept = [fetch for fetch in group if not isinstance(conversion.code.parents[fetch.call], ast.Expr)]
         is_fetched = any(set(fetch.tensors) & set(conversion.values.tensors(call)) for fetch in kept)
-        if is_fetched or not group <= conversion.model.training:
+        if is_fetched or not (conversion.target.has_servers or group <= conversion.model.training):
             conversion.leave(call, "each worker added this to the one shared variable; now each has a copy of its own")
     for fetch in group:
         conversion.model.check_runs_everywhere(fetch)

@@ -40,8 +40,9 @@ class Saver:
         return path
 
     def _write(self, prefix: str) -> None:
-        names, values = list(self.variables()), [v.read_value() for v in self.variables().values()]
-        tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=[""] * len(names), tensors=values)
+        names, slices = zip(*map(_stored_as, self.variables()), strict=True)
+        values = [v.read_value() for v in self.variables().values()]
+        tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=values)
 
     def recover_last_checkpoints(self, checkpoint_paths: Sequence[str]) -> None:
         """Takes over those of an earlier run, so that they are deleted in their turn."""
@@ -60,10 +61,18 @@ class Saver:
 
     def restore(self, save_path: str) -> None:
         reader = tf.train.load_checkpoint(save_path)
-        if missing := [name for name in self.variables() if not reader.has_tensor(name)]:
+        if missing := [name for name in self.variables() if not reader.has_tensor(_stored_as(name)[0])]:
             raise ValueError(f"The checkpoint {save_path} has no value for {', '.join(missing)}.")
         for name, variable in self.variables().items():
-            variable.assign(reader.get_tensor(name))
+            key, part = _stored_as(name)
+            stored = {"tensor_names": [key], "shape_and_slices": [part], "dtypes": [variable.dtype]}
+            variable.assign(tf.raw_ops.RestoreV2(prefix=save_path, **stored)[0] if part else reader.get_tensor(key))
+
+
+def _stored_as(name: str) -> tuple[str, str]:
+    """A part of a partitioned variable, or of its optimizer's state, is a slice of the whole."""
+    part = re.fullmatch(r"((.*)/part_\d+)(/.*)?", name)
+    return (part[2] + (part[3] or ""), weights.slices[part[1]]) if part and part[1] in weights.slices else (name, "")
 
 
 def _delete(prefix: str) -> None:

@@ -1,5 +1,6 @@
 """What goes on around the training loop: resuming, saving, logging and stopping."""
 
+import functools
 import os
 import sys
 import time
@@ -16,6 +17,7 @@ class Callback:
     """Is told about each step of a Loop."""
 
     loop: Any  # the Loop, from its start on
+    inputs: Mapping[str, Any] = {}  # what `before_step` wants passed to the model
 
     def begin(self) -> None:
         """Called before the weights are restored."""
@@ -259,3 +261,17 @@ class StopOnNan(Callback):
                 raise RuntimeError("The loss is NaN.")
             print("The loss is NaN.", file=sys.stderr)
             self.loop.request_stop()
+
+
+def unobserved(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorates a step that callbacks are not told about, such as one that a callback makes itself."""
+
+    @functools.wraps(step)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        callbacks, steps.callbacks[:] = list(steps.callbacks), []
+        try:
+            return step(*args, **kwargs)
+        finally:
+            steps.callbacks[:] = callbacks
+
+    return call

@@ -11,6 +11,7 @@ from . import cluster, initializers, tracing
 
 by_name: dict[str, tf.Variable] = {}
 shared: dict[str, tf.Variable] = {}  # the ones that are not one worker's own
+slices: dict[str, str] = {}  # where each part of a partitioned variable lies in the whole
 default_initializer = initializers.glorot()
 
 
@@ -22,6 +23,7 @@ class Scope:
     initializer: Any = None
     regularizer: Any = None
     reuse: bool = False
+    partitioner: Any = None
 
     def below(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name
@@ -44,6 +46,7 @@ def scope(
     initializer: Any = None,
     regularizer: Any = None,
     reuse: bool | None = None,
+    partitioner: Any = None,
 ) -> Iterator[Scope]:
     outer = current_scope()
     if isinstance(name_or_scope, Scope):
@@ -54,6 +57,7 @@ def scope(
         inner = replace(outer, name=outer.below(name_or_scope))
     inner.initializer = initializer or inner.initializer
     inner.regularizer = regularizer or inner.regularizer
+    inner.partitioner = partitioner or inner.partitioner
     inner.reuse = bool(reuse) or inner.reuse
     _scopes.append(inner)
     try:
@@ -67,12 +71,25 @@ def scope(
                 del tracing.current.counts[key]
 
 
+_on_worker = [False]
+
+
+@contextmanager
+def on_worker(is_local: bool = True) -> Iterator[None]:
+    """The variables that are made in this block belong to this worker alone."""
+    _on_worker.append(is_local)
+    try:
+        yield
+    finally:
+        _on_worker.pop()
+
+
 def named(
     name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False, beside: Any = None
 ) -> Any:
     """The variable of exactly this name, made on first use. A local one belongs to this worker alone."""
     if name not in by_name:
-        local = local or (beside is not None and name_of(beside) not in shared)
+        local = local or (_on_worker[-1] if beside is None else name_of(beside) not in shared)
         with tf.init_scope(), tf.name_scope(""):
 
             def value() -> tf.Tensor:
@@ -106,7 +123,8 @@ def get(
     trainable: bool = True,
     initial_value: Any = None,
     local: bool = False,
-) -> tf.Variable:
+    partitioner: Any = None,
+) -> Any:
     """The variable called `name` in the current scope, made on first use."""
     path = current_scope().below(name)
     if initializer is not None and not callable(initializer):
@@ -118,12 +136,17 @@ def get(
         chosen = initializer or current_scope().initializer or default
         return (chosen() if isinstance(chosen, type) else chosen)(tf.TensorShape(shape).as_list(), dtype=kind)
 
-    is_new = not tracing.current.counts["variable", path]
-    found = named(path, draw if initial_value is None else initial_value, None, trainable, local)
-    regularizer = regularizer or current_scope().regularizer
-    if is_new and regularizer and (penalty := regularizer(found)) is not None:
-        tracing.collect("regularization_losses", penalty)
-    return found
+    def make(full_name: str, value: Any) -> tf.Variable:
+        is_new = not tracing.current.counts["variable", full_name]
+        found = named(full_name, value, None, trainable, local)
+        regularize = regularizer or current_scope().regularizer
+        if is_new and regularize and (penalty := regularize(found)) is not None:
+            tracing.collect("regularization_losses", penalty)
+        return found
+
+    whole = draw if initial_value is None else initial_value
+    cut = partitioner or current_scope().partitioner
+    return cut(path, shape, dtype, whole, make) if cut else make(path, whole)
 
 
 def global_step() -> tf.Variable:

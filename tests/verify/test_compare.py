@@ -67,10 +67,8 @@ def test_stopping_at_the_very_end_of_the_window_counts(launcher, tmp_path, ours,
         (("", ""), ("range(4)", "range(0)"), "the conversion made no update"),
         (("", ""), ('"float32"))', '"float32"))\n1 / 0'), "native.py:25: ZeroDivisionError"),
         (("data.randn(5, 3)", "data.randn(5 + 0 // (2 - _), 3)"), ("", ""), "the original failed"),
-        (("optimizer = tf.train.Sync", "# "), ("", ""), "asynchronously"),
-        (("optimizer, len(workers)", "optimizer, 1"), ("", ""), "the first 1 gradients of 2"),
     ],
-    ids=["nan", "no steps", "no change", "idle conversion", "late crash", "crash", "asynchronous", "backup workers"],
+    ids=["nan", "no steps", "no change", "idle conversion", "late crash", "crash"],
 )
 def test_having_established_nothing_is_never_equal(launcher, tmp_path, capsys, in_original, in_conversion, reason):
     assert report(verify_pair(launcher, tmp_path, "regression", *in_conversion, in_original=in_original)) == 3

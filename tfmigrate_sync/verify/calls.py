@@ -84,7 +84,7 @@ def compare_results(ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], 
                 elif value.binding:
                     missing.append((call, value))
         for call, value in missing:
-            rivals = (pair for index, pair in enumerate(returned) if not everything.claimed[index])
+            rivals = (pair for index, pair in enumerate(returned) if pair[1].binding and not everything.claimed[index])
             rival = next((pair for pair in rivals if _are_alike(value, pair[1])), None)
             if rival is None:
                 tally.unseen += 1

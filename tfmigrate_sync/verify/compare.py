@@ -16,7 +16,7 @@ from tfmigrate_sync.launch.scratch import Scratch
 from tfmigrate_sync.launch.stalls import Patience
 from tfmigrate_sync.source.discover import find_script
 from tfmigrate_sync.source.program import Program
-from tfmigrate_sync.verify.messages import Side
+from tfmigrate_sync.verify.messages import Side, Terms
 from tfmigrate_sync.verify.probes.probe import VerifyProbe
 from tfmigrate_sync.verify.probes.source import is_executable
 from tfmigrate_sync.verify.referee import Referee
@@ -43,18 +43,18 @@ def verify(
     plans = _plan_both(original, converted.absolute())
     workers = len(_trainers(plans["original"]))
     verdict = Verdict("not comparable", plans["original"].program.script, plans["conversion"].program.script)
-    if plans["conversion"].kind == "parameter_server" and workers > 1:
-        reason = "a ParameterServerStrategy gives each step to any free worker; compare the two with --workers 1"
-        return replace(verdict, reason=reason)
-    referee = Referee(workers, steps, on_update)
+    has_coordinator = plans["conversion"].kind == "parameter_server"
+    referee = Referee(workers, has_coordinator, steps, on_update)
     verdict = replace(verdict, coverage=referee.coverage)
     patience = Patience(STALL)
     used = usage.below("tensorflow", usage.dotted_names(module.text for module in plans["original"].program.modules))
     if has_queues := any(name.endswith(("input_producer", "train.shuffle_batch", "train.batch")) for name in used):
         referee.coverage.note("The original reads through queues, so shuffling was switched off in both programs.")
 
+    terms = Terms(workers, steps, in_order=has_queues)
+
     def run(side: Side, scratch: Scratch) -> set[tuple[str, int]]:
-        probe = VerifyProbe(side, _trainers(plans[side]), switchboard.address, steps, has_queues)
+        probe = VerifyProbe(side, plans[side].kind, _trainers(plans[side]), switchboard.address, terms)
         try:
             outcome = launcher.run(
                 plans[side],

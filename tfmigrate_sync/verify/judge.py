@@ -1,4 +1,4 @@
-"""Compares one worker of the conversion with the original, update by update. Raises at the first difference."""
+"""Compares one copy of the conversion's variables with the original, update by update. Raises at the first difference."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,21 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfmigrate_sync.verify import calls, causes, distributions, ties
+from tfmigrate_sync.verify.history import Round
 from tfmigrate_sync.verify.messages import Call, Offer, State, Training
 from tfmigrate_sync.verify.pairing import Pairing, twins
 from tfmigrate_sync.verify.tolerance import Update, as_float, is_weight, largest, same_but_for_rounding
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
 
 SPARE_GRADIENTS = 10  # a conversion may take gradients for other ends than an update, such as to log their norm
-
-
-@dataclass
-class Round:
-    """What the original did for one update."""
-
-    calls: dict[int, Sequence[Call]] = field(default_factory=dict)  # by worker
-    state: State | None = None
-    update: Update | None = None
 
 
 @dataclass
@@ -33,9 +25,11 @@ class _Match:
 
 
 class Judge:
-    def __init__(self, worker: int, steps: int, training: Training, coverage: Coverage) -> None:
+    """`worker` is the one that holds this copy, or None if all use it."""
+
+    def __init__(self, worker: int | None, steps: int, training: Training, coverage: Coverage) -> None:
         self._worker, self._training, self._coverage = worker, training, coverage
-        self.updates = 0
+        self._trained: set[int] = set()  # the workers that have had an update compared
         self.starts: dict[int, int] = {}  # a hash of each random variable's own initial values
         self._copied = False
         self._ties = ties.Allowance(steps)
@@ -70,6 +64,10 @@ class Judge:
         self._their_last = theirs.values | adopted
         return adopted
 
+    def go_on_from(self, theirs: State) -> None:
+        """A script may assign to its weights between two updates."""
+        self._their_last = theirs.values
+
     def has_moved(self, offer: Offer, ours: State) -> bool:
         """Whether any of the conversion's weights has changed since its last update."""
         weights = (number for number in ours.variables if is_weight(ours, number))
@@ -84,8 +82,11 @@ class Judge:
         update, step = original.update, offer.update
         assert update
         match = self._match(update, offer.state)
-        extra = _gradients(offer.calls) - _gradients(original.calls[self._worker])
+        workers = sorted(original.calls) if self._worker is None else [self._worker]
+        extra = sum(map(_gradients, offer.calls.values())) - sum(_gradients(original.calls[w]) for w in workers)
         moved = self.has_moved(offer, update.after)
+        if moved:
+            self._check_givers(workers, offer, agrees=not (match.wrong or match.missing))
         if match.wrong and not match.missing and self._looks_like_tie(update, match):
             self._excuse_tie(update, match, offer, original)
         if match.wrong or match.missing:
@@ -93,20 +94,42 @@ class Judge:
                 self._chart(update, match, offer)
                 raise self._explain(update, match, offer, original)
             return None
-        if not moved and extra < 0:
+        if not moved and (extra < 0 or offer.calls.keys() < set(workers)):
             return None
         self._chart(update, match, offer)
-        self._account(calls.compare_inputs(original.calls, offer.calls, self._worker, step), "inputs")
-        self.compare_results(original.calls, offer.calls, step)
-        self.updates = step
+        for worker in workers:
+            self._account(calls.compare_inputs(original.calls, offer.calls.get(worker, ()), worker, step), "inputs")
+            self.compare_results(original.calls, offer.calls.get(worker, ()), worker, step)
         adopted = self._accept(update, match)
         self._their_last = offer.state.values | adopted
         return adopted
 
-    def compare_results(self, ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], step: int) -> None:
-        if self._copied and not self.updates:  # evaluation before training saw each program's own random weights
-            ours = {worker: [call for call in made if call.training] for worker, made in ours.items()}
-        self._account(calls.compare_results(ours, theirs, self._worker, step), "results")
+    def compare_results(
+        self, ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], worker: int, step: int
+    ) -> None:
+        if self._copied and worker not in self._trained:  # before training, each program saw its own random weights
+            ours = {each: [call for call in made if call.training] for each, made in ours.items()}
+        self._trained.add(worker)
+        self._account(calls.compare_results(ours, theirs, worker, step), "results")
+
+    def _check_givers(self, workers: list[int], offer: Offer, agrees: bool) -> None:
+        """The same weights from other workers' gradients are luck: steps that are not joined may overlap."""
+        givers, is_joint = sorted(offer.calls), self._training.aggregated is not None
+        if givers == workers or (agrees and is_joint and set(givers) > set(workers)):
+            return
+        detail = f"the update is made from {_whose(givers)}, and the original's from {_whose(workers)}"
+        if agrees and is_joint:
+            raise Incomparable(f"at step {offer.update} the weights agree, but {detail}")
+        if not is_joint and len(givers) > 1:
+            subject, cause = "way of training", "the conversion is synchronous, and the original asynchronous"
+        elif len(givers) == 1 < len(workers) and offer.update == 1:
+            subject, cause = "way of training", "the conversion is asynchronous, and the original synchronous"
+        else:
+            subject, cause = (
+                "number of steps",
+                "a worker's loop has another bound, or another number of gradients count",
+            )
+        raise Differs(Difference(offer.update, subject, detail, cause=cause))
 
     def _match(self, update: Update, theirs: State) -> _Match:
         match, ours = _Match(), update.after
@@ -157,7 +180,7 @@ class Judge:
     def _is_required(self, number: int, ours: State) -> bool:
         """Optimizer state and counters may be kept in another form. If they are wrong, the weights will be."""
         is_statistic = not ours.variables[number].slot and ours.values[number].ndim > 0
-        return is_weight(ours, number) or (is_statistic and self._worker == 0)
+        return is_weight(ours, number) or (is_statistic and not self._worker)
 
     def _accept(self, update: Update, match: _Match) -> dict[int, np.ndarray]:
         ours, coverage = update.after, self._coverage
@@ -180,14 +203,17 @@ class Judge:
         step, ours = offer.update, update.after
         if lost := self._lost_weights(ours, offer.state, match):
             return lost
-        if difference := calls.compare_inputs(original.calls, offer.calls, self._worker, step).difference:
-            return Differs(difference)
+        given = {worker: made for worker, made in sorted(offer.calls.items()) if worker in original.calls}
+        for worker, made in given.items():
+            if difference := calls.compare_inputs(original.calls, made, worker, step).difference:
+                return Differs(difference)
         if not match.wrong:
             name = ours.variables[match.missing[0]].name
             return self._differs(step, name, "the conversion has no such variable", cause="a lost moving average")
         number = min(match.wrong, key=lambda number: (not is_weight(ours, number), number))
+        hints = (calls.hint_from_inputs(original.calls[worker], made) for worker, made in given.items())
         cause = (
-            calls.hint_from_inputs(original.calls[self._worker], offer.calls)
+            next(filter(None, hints), "")
             or self._other_start(update, step)
             or causes.of_update(update, match.wrong, step, len(original.calls), self._training)
         )
@@ -254,6 +280,14 @@ def _closest(ours: State, number: int, theirs: State, others: list[int]) -> int:
         return others[0]
     values = as_float(ours.values[number]).ravel()
     return min(others, key=lambda other: np.nan_to_num(largest(values - theirs.values[other].ravel()), nan=np.inf))
+
+
+def _whose(workers: list[int]) -> str:
+    return (
+        f"the gradient of worker {workers[0]}"
+        if len(workers) == 1
+        else f"the gradients of workers {str(workers)[1:-1]}"
+    )
 
 
 def _gradients(made: Sequence[Call]) -> int:

@@ -8,6 +8,17 @@ import numpy as np
 Side = Literal["original", "conversion"]
 Next = Literal["anything", "gradient", "end"]  # what a worker of the conversion does after an offer
 
+LONGEST_TURN = 30  # seconds outside its step, after which the others go on without a worker
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What both programs are run under."""
+
+    workers: int
+    steps: int
+    in_order: bool = False  # nothing is shuffled, because the original reads through queues
+
 
 @dataclass(frozen=True)
 class Value:
@@ -56,6 +67,10 @@ class Training:
     has_noise: bool = False
     kinks: int = 0  # the ReLU and max-pool units that one example passes
 
+    def takes_turns(self, workers: int) -> bool:
+        """Whether the result depends on the timing of the workers."""
+        return (self.aggregated or 1) < workers
+
 
 @dataclass(frozen=True)
 class Entering:
@@ -65,8 +80,26 @@ class Entering:
 
 
 @dataclass(frozen=True)
+class AskingTurn:
+    """The same, where timing would decide the update. The answer is a `Turn`."""
+
+    training: Training
+
+
+@dataclass(frozen=True)
+class Turn:
+    update: int  # for update 0, the worker only tells the state, and asks again
+    is_late: bool = False  # the update has been made without its gradient
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """A worker of the original waits for the others, or has left them."""
+
+
+@dataclass(frozen=True)
 class Withdrawn:
-    """That gradient failed, as when the worker's data has run out."""
+    """A gradient failed, as when the worker's data has run out."""
 
     update: int
 
@@ -87,15 +120,29 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
+class AskingOrder:
+    """A coordinator asks who gave the original's gradients. The answer is an `Order`, or None if nobody did."""
+
+    update: int
+
+
+@dataclass(frozen=True)
+class Order:
+    workers: tuple[int, ...]  # once for each gradient
+    late: tuple[int, ...] = ()  # backup workers, whose gradients are dropped
+    present: tuple[int, ...] = ()  # all who were waiting for a turn; empty if the workers take no turns
+
+
+@dataclass(frozen=True)
 class Offer:
-    """A worker of the conversion may have completed this update.
+    """The conversion may have completed this update.
 
     The answer is the values to go on with, or None if the update is not complete yet.
     """
 
     update: int
     state: State
-    calls: tuple[Call, ...]
+    calls: dict[int, tuple[Call, ...]]  # of each worker that has taken a gradient for it
     next: Next
 
 
@@ -103,7 +150,9 @@ class Offer:
 class Cut:
     """The worker wanted to go on training beyond the compared updates."""
 
+    worker: int | None  # None speaks for all the workers of a coordinator
+
 
 @dataclass(frozen=True)
 class Ended:
-    calls: tuple[Call, ...] = ()
+    calls: dict[int, tuple[Call, ...]]  # by worker, since its last update

@@ -6,32 +6,24 @@ so only a few copies of the model are held, however many updates are compared.
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tfmigrate_sync.launch.outcome import Failure
-from tfmigrate_sync.verify.judge import Judge, Round
-from tfmigrate_sync.verify.messages import (
-    Call,
-    Cut,
-    Ended,
-    Entering,
-    Offer,
-    Reached,
-    Side,
-    Snapshot,
-    State,
-    Training,
-    Withdrawn,
-)
-from tfmigrate_sync.verify.tolerance import Update
+from tfmigrate_sync.verify import messages
+from tfmigrate_sync.verify.history import History
+from tfmigrate_sync.verify.judge import Judge
+from tfmigrate_sync.verify.messages import Call, Offer, Order, Side, Training, Turn
+from tfmigrate_sync.verify.parts import Joined
+from tfmigrate_sync.verify.turns import Turns
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
 
 PATIENCE = 600  # seconds without an update from either side
 EPILOGUE = 30  # seconds that the code after a loop that was cut short may take
+STOPS = "it stops after {} updates, where the original goes on"
+GOES_ON = "it goes on after {} updates, where the original stops"
 
 
 class _Over(Exception):
@@ -40,25 +32,27 @@ class _Over(Exception):
 
 @dataclass
 class _Program:
-    cut: set[int] = field(default_factory=set)  # the workers that wanted to go on beyond the window
+    cut: set[int | None] = field(default_factory=set)  # the workers that wanted to go on beyond the window
     epilogues: dict[int, Sequence[Call]] = field(default_factory=dict)  # by worker, the calls after its last update
     over: bool = False
     failure: Failure | None = None
 
 
 class Referee:
-    def __init__(self, workers: int, steps: int, on_update: Callable[[int], None]) -> None:
+    """A conversion that `has_coordinator` has one copy of the variables. In any other, each worker has its own."""
+
+    def __init__(self, workers: int, has_coordinator: bool, steps: int, on_update: Callable[[int], None]) -> None:
         self.coverage = Coverage(workers=workers)
         self.training: Training | None = None
-        self._workers, self._steps, self._on_update = workers, steps, on_update
+        self._workers, self._has_coordinator, self._steps, self._on_update = workers, has_coordinator, steps, on_update
         self._changed = threading.Condition()
         self._original, self._conversion = _Program(), _Program()
-        self._rounds: defaultdict[int, Round] = defaultdict(Round)
-        self._entered: defaultdict[int, set[int]] = defaultdict(set)
-        self._reached: dict[int, int] = {}  # by worker of the original, its last update
-        self._judges: dict[int, Judge] = {}
-        self._latest, self._wanted = -1, 0  # the original's last update, and the last that the conversion asked for
-        self._visible = False
+        self._history = History()
+        self._turns: Turns | None = None
+        self._judges: dict[int, Judge] = {}  # by the task that holds the variables
+        self._agreed: dict[int, list[int]] = {}  # by worker, the updates of its that were found equal
+        self._wanted = 0  # the last update that the conversion asked for
+        self._blocked: set[int] = set()  # the original's workers that are not to be waited for
         self._progress = time.monotonic()
         self._ending: BaseException | None = None
 
@@ -88,7 +82,8 @@ class Referee:
         with self._changed:
             try:
                 while not self._ending and not self._is_decided():
-                    self._changed.wait(1)
+                    if not self._changed.wait(1):
+                        self._changed.notify_all()  # a turn may have run out
                 if self._ending:
                     raise self._ending
                 self._conclude()
@@ -98,98 +93,130 @@ class Referee:
 
     def _handle(self, program: _Program, worker: int, message: object) -> object:
         match message:
-            case Entering(update):
-                self._entered[update].add(worker)
-            case Withdrawn(update):
-                self._entered[update].discard(worker)
-            case Reached():
-                return self._reach(worker, message)
-            case Snapshot():
-                self._take(message)
+            case messages.Entering(update):
+                self._history.rounds[update].entered.add(worker)
+            case messages.AskingTurn(training):
+                self._check_training(training)
+                return self._await_turn(worker)
+            case messages.Blocked():
+                self._blocked.add(worker)
+                if self._turns:
+                    self._turns.stand_aside(worker)
+            case messages.Withdrawn(update):
+                self._history.rounds[update].entered.discard(worker)
+                if self._turns:
+                    self._turns.withdraw(worker, update)
+            case messages.Reached(update, calls, training):
+                self._check_training(training)
+                return self._reach(worker, update, calls)
+            case messages.Snapshot(update, state):
+                self._history.add_state(update, state, keeps_others=self._turns is not None)
+                if not (self._turns and self._turns.is_opening):
+                    self._history.latest, self._progress = update, time.monotonic()
+            case messages.AskingOrder(update):
+                return self._order_of(update)
             case Offer():
                 return self._consider(worker, message)
-            case Cut():
-                program.cut.add(worker)
-            case Ended(calls):
-                program.epilogues[worker] = calls
+            case messages.Cut(cut):
+                program.cut.add(cut)
+            case messages.Ended(epilogues):
+                program.epilogues.update(epilogues)
+                if program is self._original:
+                    self._blocked.add(worker)
+                    if self._turns:
+                        self._turns.leave(worker)
         return None
 
-    def _reach(self, worker: int, reached: Reached) -> bool:
-        """Holds the original's workers until all have done their part of the update, and one has read the state."""
-        self._check_training(reached.training)
-        update, current = reached.update, self._rounds[reached.update]
-        current.calls[worker], self._reached[worker] = reached.calls, update
-        results = (value for call in reached.calls if call.training for value in call.results)
-        if bad := next((value for value in results if not np.isfinite(value.numbers).all()), None):
-            raise Incomparable(f"the original's {bad.name} is NaN or infinite at step {update}")
-
-        expected = self._entered[max(update, 1)]
-        self._wait(lambda: expected <= current.calls.keys() and update <= self._wanted + 1)
-        if worker == min(current.calls) and self._latest < update:
-            return True
-        self._wait(lambda: self._latest >= update)
-        return False
-
     def _check_training(self, training: Training) -> None:
-        self.training = self.training or training
-        if training.aggregated is None and self._workers > 1:
-            raise Incomparable(
-                "the original trains asynchronously, so its result depends on the timing of its workers; "
-                "compare the two with --workers 1"
-            )
-        if training.aggregated is not None and training.aggregated < self._workers:
-            raise Incomparable(
-                f"the original takes the first {training.aggregated} gradients of {self._workers} workers, so its "
-                f"result depends on their timing; compare the two with --workers {training.aggregated}"
-            )
+        if self.training:
+            return
+        self.training, count = training, training.aggregated
+        if not training.takes_turns(self._workers):
+            return
+        if not self._has_coordinator:
+            way = f"takes the first {count} gradients of {self._workers}" if count else "trains asynchronously"
+            detail = f"the original {way}, and the conversion waits for every worker"
+            raise Differs(Difference(0, "way of training", detail, cause="it needs a ParameterServerStrategy"))
+        self.coverage.order = "backup workers" if count else "asynchronous"
+        self._turns = Turns(self._workers, count, self._steps, time.monotonic)
+        for worker in self._blocked:
+            self._turns.stand_aside(worker)
 
-    def _take(self, snapshot: Snapshot) -> None:
-        update, state = snapshot.update, snapshot.state
-        current = self._rounds[update]
-        for number, value in state.values.items():
-            if not np.isfinite(value).all() and (state.variables[number].trainable or np.isnan(value).any()):
-                raise Incomparable(f"the original's {state.variables[number].name} is NaN or infinite at step {update}")
-        current.state = state
-        if update:
-            previous = self._rounds[update - 1]
-            assert previous.state
-            if _layout(previous.state) != _layout(state):
-                raise Incomparable(
-                    f"the original trains another model after step {update - 1}; try --steps {update - 1}"
-                )
-            current.update = Update(previous.state, state, previous.update.peaks if previous.update else {})
-            self._visible = self._visible or current.update.is_visible()
-        self._latest, self._progress = update, time.monotonic()
+    def _await_turn(self, worker: int) -> Turn:
+        assert self._turns
+        self._turns.arrive(worker)
+        while True:
+            if self._turns.advance(self._history.latest + 1):
+                self._changed.notify_all()
+            if turn := self._turns.granted.pop(worker, None):
+                return turn
+            self._pause()
 
-    def _consider(self, worker: int, offer: Offer) -> dict[int, np.ndarray] | None:
-        update = offer.update
+    def _reach(self, worker: int, update: int, calls: Sequence[Call]) -> bool:
+        """Holds the original's workers until all have done their part of the update, and one has read the state."""
+        history, turns = self._history, self._turns
+        if turns and worker in turns.overtaken:
+            turns.overtaken.remove(worker)
+            calls = [call for call in calls if call.training]
+        history.add_calls(update, worker, calls)
+        current = history.rounds[update]
+
+        def expected() -> set[int]:
+            return set(turns.orders[update].workers) if turns and update else history.rounds[max(update, 1)].entered
+
+        self._wait(lambda: expected() <= current.calls.keys() and update <= self._wanted + 1)
+        takes_snapshot = worker == min(current.calls) and history.latest < update
+        if not takes_snapshot:
+            self._wait(lambda: history.latest >= update)
+        if turns and update:
+            turns.finish_step(worker)
+        return takes_snapshot
+
+    def _await_original(self, update: int) -> None:
         self._wanted = max(self._wanted, update)
-        self._wait(lambda: self._latest >= update or (self._original.over and not self._original.failure))
-        if self._latest < 0:
+        self._wait(lambda: self._history.latest >= update or (self._original.over and not self._original.failure))
+        if self._history.latest < 0:
             raise Incomparable("the original made no update")
+
+    def _order_of(self, update: int) -> Order | None:
+        self._await_original(update)
+        if update > self._history.latest:
+            return None
+        if self._turns:
+            return self._turns.orders[update]
+        made = sorted(self._history.rounds[update].calls.items())
+        return Order(tuple(worker for worker, calls in made for call in calls if call.training))
+
+    def _consider(self, task: int, parted: Offer) -> dict[int, np.ndarray] | None:
+        update, joined = parted.update, Joined(parted.state)
+        offer = replace(parted, state=joined.state)
+        self._await_original(update)
         if update < self._wanted - 1:
             raise Incomparable("the workers of the conversion do not keep in step with each other")
-        for old in [old for old in self._rounds if old < self._wanted - 1]:
-            del self._rounds[old]
+        self._history.forget_before(self._wanted - 1)
         if update == 0:
-            return self._begin(worker, offer)
-        judge, current = self._judges[worker], self._rounds.get(update)
-        if not current or worker not in current.calls:
-            state = self._rounds[self._latest].state
-            if state and judge.has_moved(offer, state):
-                raise self._other_length(worker, "it goes on after {} updates, where the original stops")
+            return joined.split(self._begin(task, offer))
+        judge, current = self._judges[task], self._history.rounds[update]
+        if not offer.calls:
+            judge.go_on_from(offer.state)
             return None
-        adopted = judge.consider(offer, current)
-        if adopted is not None:
-            self._progress = time.monotonic()
-            self.coverage.updates = max(self.coverage.updates, update)
-            self._on_update(update)
-        return adopted
+        if not (current.update and (self._has_coordinator or task in current.calls)):
+            if judge.has_moved(offer, self._history.state):
+                raise self._other_length(min(offer.calls), GOES_ON)
+            return None
+        if (adopted := judge.consider(offer, current)) is None:
+            return None
+        for worker in offer.calls.keys() & current.calls.keys():
+            self._agreed[worker] = [*self._agreed.get(worker, ()), update]
+        self._progress = time.monotonic()
+        self.coverage.updates = max(self.coverage.updates, update)
+        self._on_update(update)
+        return joined.split(adopted)
 
-    def _begin(self, worker: int, offer: Offer) -> dict[int, np.ndarray]:
-        state = self._rounds[0].state
+    def _begin(self, task: int, offer: Offer) -> dict[int, np.ndarray]:
+        state = self._history.rounds[0].state
         assert state and self.training
-        judge = Judge(worker, self._steps, self.training, self.coverage)
+        judge = Judge(None if self._has_coordinator else task, self._steps, self.training, self.coverage)
         adopted = judge.begin(state, offer.state)
         for other in self._judges.values():
             for number in judge.starts.keys() & other.starts.keys():
@@ -199,12 +226,17 @@ class Referee:
                         "it is made outside the strategy's scope",
                     )
                     raise Differs(Difference(0, state.variables[number].name, detail, cause=cause))
-        self._judges[worker] = judge
+        self._judges[task] = judge
         return adopted
 
     def _wait(self, ready: Callable[[], bool]) -> None:
         self._changed.notify_all()
-        self._changed.wait_for(lambda: self._ending or ready())
+        while not ready():
+            self._pause()
+
+    def _pause(self) -> None:
+        if not self._ending:
+            self._changed.wait()
         if self._ending:
             raise _Over
 
@@ -217,15 +249,16 @@ class Referee:
             if (failure := program.failure) and not (program.cut and excused):
                 place = f" at {failure.location}" if failure.location else ""
                 raise Incomparable(f"the {name} failed in {failure.task}{place}: {failure.summary}", failure.details)
-        for ended, other, detail in (
-            (conversion, original, "it stops after {} updates, where the original goes on"),
-            (original, conversion, "it goes on after {} updates, where the original stops"),
-        ):
-            if ended.over and not ended.failure and (workers := other.cut - ended.cut):
+        ours = {worker for worker in original.cut if worker is not None}
+        theirs = {worker for worker in conversion.cut if worker is not None}
+        if None in conversion.cut:
+            theirs = ours or {0}
+        for ended, workers, detail in (conversion, ours - theirs, STOPS), (original, theirs - ours, GOES_ON):
+            if ended.over and not ended.failure and workers:
                 raise self._other_length(min(workers), detail)
-        if conversion.over and (original.over or self._latest > self.coverage.updates):
+        if conversion.over and (original.over or self._history.latest > self.coverage.updates):
             return True
-        if waited > EPILOGUE and original.cut and original.cut == conversion.cut:
+        if waited > EPILOGUE and ours and ours == theirs:
             return True
         if waited > PATIENCE:
             raise Incomparable(f"there was no update for {PATIENCE} seconds, after step {self.coverage.updates}")
@@ -233,14 +266,15 @@ class Referee:
 
     def _conclude(self) -> None:
         original, conversion, coverage = self._original, self._conversion, self.coverage
-        if self._latest < 1:
+        latest = self._history.latest
+        if latest < 1:
             raise Incomparable("the original made no update")
         if not self._judges:
             raise Incomparable("the conversion made no update: it never took a gradient with tf.GradientTape")
-        for worker, reached in sorted(self._reached.items()):
-            if self._updates_of(worker) < reached:
-                raise self._other_length(worker, "it stops after {} updates, where the original goes on")
-        if not self._visible:
+        for worker, reached in sorted(self._history.last_updates.items()):
+            if self._last_update_of(worker) < reached:
+                raise self._other_length(worker, STOPS)
+        if not self._history.is_visible:
             raise Incomparable("the original's updates are too small to tell from the rounding of its weights")
         coverage.complete = not original.cut
         if original.failure:
@@ -249,21 +283,19 @@ class Referee:
             )
         elif not (original.over and conversion.over):
             coverage.note(f"The code after the training loop was stopped after {EPILOGUE} seconds.")
-        for worker, judge in sorted(self._judges.items()):
-            # A worker that left early saw the weights while the others were changing them.
-            if judge.updates == self._latest and worker in original.epilogues.keys() & conversion.epilogues.keys():
-                judge.compare_results(original.epilogues, conversion.epilogues[worker], self._latest)
-        later = [step for step in (self.training.boundaries if self.training else ()) if step >= self._latest - 1]
+        for worker in sorted(original.epilogues.keys() & conversion.epilogues.keys() & self._agreed.keys()):
+            # Unless it had its turn, a worker that left early saw the weights while the others were changing them.
+            if worker not in self._turns.overtaken if self._turns else self._last_update_of(worker) == latest:
+                judge = self._judges[0 if self._has_coordinator else worker]
+                judge.compare_results(original.epilogues, conversion.epilogues[worker], worker, latest)
+        later = [step for step in (self.training.boundaries if self.training else ()) if step >= latest - 1]
         if later and original.cut:
             coverage.note(f"The learning rate changes after step {later[0]}; --steps {later[0] + 2} would cover that.")
 
-    def _updates_of(self, worker: int) -> int:
-        return self._judges[worker].updates if worker in self._judges else 0
+    def _last_update_of(self, worker: int) -> int:
+        return self._agreed.get(worker, [0])[-1]
 
     def _other_length(self, worker: int, detail: str) -> Differs:
-        made, cause = self._updates_of(worker), "the training loop has another bound"
-        return Differs(Difference(made + 1, "number of steps", detail.format(made), cause=cause, worker=worker))
-
-
-def _layout(state: State) -> dict[int, tuple[int, ...]]:
-    return {number: value.shape for number, value in state.values.items() if state.variables[number].trainable}
+        made, cause = len(self._agreed.get(worker, ())), "the training loop has another bound"
+        step = (self.coverage.updates if self._turns else self._last_update_of(worker)) + 1
+        return Differs(Difference(step, "number of steps", detail.format(made), cause=cause, worker=worker))

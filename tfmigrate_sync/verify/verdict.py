@@ -24,6 +24,7 @@ class Coverage:
 
     updates: int = 0
     workers: int = 0
+    order: Literal["", "asynchronous", "backup workers"] = ""  # why the workers were put in one fixed order
     complete: bool = False  # both programs stopped training by themselves
     weights: set[str] = field(default_factory=set)
     optimizer_state: set[str] = field(default_factory=set)

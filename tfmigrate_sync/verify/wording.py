@@ -3,6 +3,11 @@
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Verdict
 
+ORDERS = {
+    "asynchronous": "Training is asynchronous. In both programs the workers took turns, one step at a time.",
+    "backup workers": "In both programs the workers took turns to arrive first, and the late gradients were dropped.",
+}
+
 
 def headline(verdict: Verdict) -> str:
     """What follows the verdict's word."""
@@ -12,7 +17,8 @@ def headline(verdict: Verdict) -> str:
     if verdict.difference:
         return _place(verdict.difference)
     extent = "all" if coverage.complete else "the first"
-    return f"{extent} {_count(coverage.updates, 'update')} on {_count(coverage.workers, 'worker')}, to within rounding"
+    workers = _count(coverage.workers, "worker") + (" in one fixed order" if coverage.order else "")
+    return f"{extent} {_count(coverage.updates, 'update')} on {workers}, to within rounding"
 
 
 def particulars(verdict: Verdict) -> list[tuple[str, str]]:
@@ -29,6 +35,8 @@ def particulars(verdict: Verdict) -> list[tuple[str, str]]:
     if coverage.updates:
         label = "compared" if verdict.word == "equal" else f"agreed to step {coverage.updates}"
         rows.append((label, _compared(coverage)))
+    if coverage.order:
+        rows.append(("order", ORDERS[coverage.order]))
     rows += [("note", note) for note in coverage.notes]
     helpers = [spans for path, spans in coverage.never_ran.items() if path in coverage.helper_files]
     for path, spans in coverage.never_ran.items():

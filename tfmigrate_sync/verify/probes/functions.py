@@ -5,11 +5,13 @@ offered to the referee after every call, until the referee accepts it or the nex
 """
 
 import inspect
-import itertools
 import sys
 import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any
 
@@ -20,79 +22,69 @@ from tensorflow.python.eager import backprop, context, record
 from tensorflow.python.eager.polymorphic_function import concrete_function
 from tensorflow.python.framework import constant_op, dtypes, ops
 from tensorflow.python.ops import gen_resource_variable_ops as raw
-from tensorflow.python.ops import resource_variable_ops, variables
 from tensorflow.python.util import nest
 
-from tfmigrate_sync.verify.messages import Next, Offer, State, Value, Variable
-from tfmigrate_sync.verify.probes import graphs, seeds
+from tfmigrate_sync.verify.messages import Next, Offer, Value
+from tfmigrate_sync.verify.probes import graphs
 from tfmigrate_sync.verify.probes.noise import Noise
-from tfmigrate_sync.verify.probes.observer import Observer, input_values, result_values
+from tfmigrate_sync.verify.probes.observer import Observer, Worker, input_values, result_values
+from tfmigrate_sync.verify.probes.seeds import Seeds
+from tfmigrate_sync.verify.probes.variables import Variables
+
+
+@dataclass
+class Step:
+    """A worker's outermost call. A strategy runs it on several threads."""
+
+    training: bool
+    thread: int = field(default_factory=threading.get_ident)
 
 
 class FunctionObserver(Observer):
     def install(self) -> None:
-        self._variables: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._variables = Variables(is_chief=self.worker.number == 0)
         self._takes_gradients: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
-        self._differentiated: set[int] = set()
-        self._begun = False
-        self._pending = False  # a gradient was taken, and its update has not been accepted
-        self._step: _Step | None = None  # the outermost call in progress; a strategy runs it on several threads
-        self._returned: list[Any] = []
-        self._count: Any = None
-        seeds.fix(self)
-        Noise(self.worker, self._noise_count).install()
-        self._watch_variables()
+        self._updates = -1  # the last that the referee has accepted
+        self._givers: list[Worker] = []  # of the gradients that were taken since
+        self._steps: dict[Worker, Step] = {}  # in progress
+        self._returned: defaultdict[Worker, list[Any]] = defaultdict(list)
+        self._key: Any = None  # tells the random ops in a tf.function the worker and its number of updates
+        self._key_value: tuple[int, int] | None = None
+        self._making_key = threading.Lock()
+        self._seeds = Seeds(self)
+        self._seeds.install()
+        Noise(lambda: self.worker.number, self._noise_key).install()
+        self._variables.watch()
         self._watch_calls()
         self._watch_eager_code()
 
     def end(self) -> None:
-        if not self._step:
+        if not self._steps:
             self._offer_if_pending("end")
         super().end()
 
-    def _watch_variables(self) -> None:
-        numbers = itertools.count()
-        initialize = resource_variable_ops.BaseResourceVariable.__init__
+    def _is_watched(self) -> bool:
+        """Whether this thread's operations run now, and are a worker's."""
+        return context.executing_eagerly()
 
-        @wraps(initialize)
-        def note(variable: Any, *arguments: Any, **keywords: Any) -> None:
-            initialize(variable, *arguments, **keywords)
-            # An assignment returns a second object for the same variable.
-            if not isinstance(variable, resource_variable_ops._UnreadVariable):
-                self._variables[next(numbers)] = variable
-
-        gradient = backprop.GradientTape.gradient
-
-        @wraps(gradient)
-        def note_sources(tape: Any, target: Any, sources: Any, *arguments: Any, **keywords: Any) -> Any:
-            for source in nest.flatten(sources):
-                source = getattr(source, "_value", source)  # of a Keras variable
-                source = getattr(source, "_v", source)  # of a ParameterServerStrategy's
-                if isinstance(source, variables.Variable):
-                    self._differentiated.update(map(id, getattr(source, "_values", [source])))
-            return gradient(tape, target, sources, *arguments, **keywords)
-
-        resource_variable_ops.BaseResourceVariable.__init__ = note
-        backprop.GradientTape.gradient = autograph.do_not_convert(note_sources)
+    def _turn(self, takes_gradients: bool) -> AbstractContextManager[object]:
+        """What surrounds a call. A task of one worker has nobody to wait for."""
+        return nullcontext()
 
     def _watch_calls(self) -> None:
         call_flat, run = concrete_function.ConcreteFunction._call_flat, distribute_lib.StrategyBase.run
 
         def call_function(function: Any, tensor_inputs: list[Any], captured_inputs: list[Any]) -> Any:
-            if not context.executing_eagerly():
+            if not self._is_watched():
                 return call_flat(function, tensor_inputs, captured_inputs)
-            if function not in self._takes_gradients:
-                self._takes_gradients[function] = graphs.takes_gradients(
-                    function.function_def, function.graph._functions
-                )
             named = [(placeholder.op.name, t) for placeholder, t in zip(function.inputs, tensor_inputs, strict=False)]
             return self._observe(
-                lambda: call_flat(function, tensor_inputs, captured_inputs), named, self._takes_gradients[function]
+                lambda: call_flat(function, tensor_inputs, captured_inputs), named, self._is_training(function)
             )
 
         @wraps(run)
         def run_step(strategy: Any, fn: Any, args: Any = (), kwargs: Any = None, options: Any = None) -> Any:
-            if not context.executing_eagerly():
+            if not self._is_watched():
                 return run(strategy, fn, args, kwargs, options)
             named = [(f"argument {number}", value) for number, value in enumerate(nest.flatten([args, kwargs]), 1)]
             return self._observe(lambda: run(strategy, fn, args, kwargs, options), named, False)
@@ -108,12 +100,14 @@ class FunctionObserver(Observer):
         )
 
         def enter_tape(tape: Any) -> Any:
-            if context.executing_eagerly() and not record.could_possibly_record():
-                self._begin_gradient()
-                if self._step:
-                    self._step.training = True
+            if self._is_watched() and not record.could_possibly_record():
+                if step := self._steps.get(self.worker):
+                    self._begin_gradient()
+                    step.training = True
                 else:
-                    self.record(True, (), ())
+                    with self._turn(True):
+                        self._begin_gradient()
+                        self.record(True, (), ())
             return enter(tape)
 
         def read(tensor: Any) -> Any:
@@ -121,10 +115,11 @@ class FunctionObserver(Observer):
             frame = sys._getframe(1)
             while frame.f_back and frame.f_code.co_filename == ops.__file__:
                 frame = frame.f_back
-            is_new = tensor.dtype.is_floating and not any(tensor is known for known in self._returned)
-            if is_new and not self._step and self.source.is_users(frame):
-                self._offer_if_pending("anything")
-                self.record(False, (), result_values("a value", array))
+            is_new = tensor.dtype.is_floating and not any(tensor is known for known in self._returned[self.worker])
+            if is_new and self.source.is_users(frame) and self.worker not in self._steps and self._is_watched():
+                with self._turn(False):
+                    self._offer_if_pending("anything")
+                    self.record(False, (), result_values("a value", array))
             return array
 
         def convert_function(entity: Any, *arguments: Any) -> Any:
@@ -138,102 +133,93 @@ class FunctionObserver(Observer):
         ops._EagerTensorBase._numpy = read
         autograph._convert_actual = convert_function
 
+    def _is_training(self, function: Any) -> bool:
+        if function not in self._takes_gradients:
+            self._takes_gradients[function] = graphs.takes_gradients(function.function_def, function.graph._functions)
+        return self._takes_gradients[function]
+
     def _observe(self, call: Callable[[], Any], arguments: list[tuple[str, Any]], takes_gradients: bool) -> Any:
-        if self._step:
-            if takes_gradients and not self._step.training:
+        if step := self._steps.get(self.worker):
+            if takes_gradients and not step.training:
                 self._begin_gradient()
-                self._step.training = True
+                step.training = True
+            self._set_noise_key()
             return call()
-        if takes_gradients:
-            self._begin_gradient()
-        else:
-            self._offer_if_pending("anything")  # eager code may have finished the update since the last call
-        self._step = step = _Step(takes_gradients)
-        try:
-            returned = call()
-        finally:
-            self._step = None
-        self._returned = nest.flatten(returned)
-        inputs = (value for name, given in arguments for array in _arrays(given) for value in input_values(name, array))
-        self.record(step.training, inputs, self._results())
-        self._offer_if_pending("anything")
+        with self._turn(takes_gradients):
+            if takes_gradients:
+                self._begin_gradient()
+            else:
+                self._offer_if_pending("anything")  # eager code may have finished the update since the last call
+            worker = self.worker
+            self._set_noise_key()
+            self._steps[worker] = step = Step(takes_gradients)
+            try:
+                returned = call()
+            finally:
+                del self._steps[worker]
+            self._returned[worker] = nest.flatten(returned)
+            inputs = (v for name, given in arguments for array in _arrays(given) for v in input_values(name, array))
+            self.record(step.training, inputs, _results(self._returned[worker]))
+            self._offer_if_pending("anything")
         return returned
 
-    def _results(self) -> Iterator[Value]:
-        for number, returned in enumerate(self._returned, 1):
-            for array in _arrays(returned):
-                yield from result_values(f"result {number}", array[()])
-
     def _begin_gradient(self) -> None:
-        if not self._begun:
-            self._begun = True
-            self._offer(0, "gradient")
+        self._settle()
+        self._stop_if_window_is_closed()
+        self._givers.append(self.worker)
+
+    def _settle(self) -> None:
+        """Before a gradient, the update before it must be complete."""
+        if self._updates < 0:
+            self._offer("gradient")
         self._offer_if_pending("gradient")
-        # A strategy passes an exception of its replica thread on to the script's.
-        self.stop_if_window_is_closed(self._step.thread if self._step else None)
-        self._pending = True
+
+    def _stop_if_window_is_closed(self) -> None:
+        if self._updates >= self.terms.steps:
+            step = self._steps.get(self.worker)
+            self.close_window(step and step.thread)  # a strategy passes the exception on to the script's thread
 
     def _offer_if_pending(self, then: Next) -> None:
-        if self._pending:
-            self._offer(self.updates + 1, then)
+        if self._givers:
+            self._offer(then)
 
-    def _offer(self, update: int, then: Next) -> None:
+    def _offer(self, then: Next) -> None:
+        calls = {worker.number: tuple(worker.calls) for worker in self._givers}
         with record.stop_recording(), ops.device(None):
-            live = {number: variable for number, variable in self._variables.items() if self._is_compared(variable)}
-            # A hand-written optimizer seldom troubles to mark its own state as not trainable.
-            trained = {n for n, v in live.items() if id(v) in self._differentiated} or {
-                n for n, v in live.items() if v.trainable
-            }
-            state = State(
-                {number: Variable(v.name.removesuffix(":0"), number in trained) for number, v in live.items()},
-                {number: np.asarray(raw.read_variable_op(v.handle, v.dtype)) for number, v in live.items()},
-            )
-            adopted = self.tell(Offer(update, state, tuple(self.calls), then))
-            if adopted is None:
-                return
-            for number, value in adopted.items():
-                variable = live[number]
-                value = value.reshape(variable.shape).astype(variable.dtype.as_numpy_dtype)
-                for copy in getattr(_container(variable), "_values", [variable]):
-                    raw.assign_variable_op(copy.handle, constant_op.constant(value))
-            if update:
-                self.updates, self.calls, self._pending = update, [], False
-                if self._count is not None:
-                    raw.assign_variable_op(self._count, constant_op.constant(update, dtypes.int64))
+            adopted = self.tell(Offer(self._updates + 1, self._variables.read(), calls, then))
+            if adopted is not None:
+                self._variables.write(adopted)
+                self._accept()
 
-    def _is_compared(self, variable: Any) -> bool:
-        if not isinstance(variable.handle, ops.EagerTensor) or not (
-            variable.dtype.is_floating or variable.dtype.is_integer
-        ):
-            return False
-        container = _container(variable)
-        if container is not None and container._values[0] is not variable:
-            return False
-        # Moving averages may be kept by the chief alone.
-        mirrored = container is not None and variable.synchronization != variables.VariableSynchronization.ON_READ
-        return (self.worker == 0 or mirrored or variable.trainable) and bool(raw.var_is_initialized_op(variable.handle))
+    def _accept(self) -> None:
+        for worker in set(self._givers):
+            worker.updates, worker.calls = worker.updates + 1, []
+        self._updates, self._givers = self._updates + 1, []
 
-    def _noise_count(self, earlier: Callable[[], int]) -> Any:
+    def _noise_key(self, earlier: Callable[[], int]) -> tuple[Any, Any]:
         if context.executing_eagerly():
-            return constant_op.constant(self.updates if self._begun else earlier(), dtypes.int64)
-        if self._count is None:
-            with ops.init_scope():
+            count = self.worker.updates if self._updates >= 0 else earlier()
+            return self.worker.number, constant_op.constant(count, dtypes.int64)
+        with self._making_key, ops.init_scope(), ops.device(None):
+            if self._key is None:
                 # A bare handle, which no strategy mirrors and no checkpoint or Module finds.
-                self._count = raw.var_handle_op(dtypes.int64, [], shared_name=context.anonymous_name())
-                raw.assign_variable_op(self._count, constant_op.constant(self.updates, dtypes.int64))
-        return raw.read_variable_op(self._count, dtypes.int64)
+                handle = raw.var_handle_op(dtypes.int64, [2], shared_name=context.anonymous_name())
+                raw.assign_variable_op(handle, constant_op.constant([0, 0], dtypes.int64))
+                self._key = handle
+        key = raw.read_variable_op(self._key, dtypes.int64)
+        return key[0], key[1]
+
+    def _set_noise_key(self) -> None:
+        value = self.worker.number, self.worker.updates
+        if self._key is not None and value != self._key_value:
+            self._key_value = value
+            raw.assign_variable_op(self._key, constant_op.constant(value, dtypes.int64))
 
 
-class _Step:
-    def __init__(self, training: bool) -> None:
-        self.training = training
-        self.thread = threading.get_ident()
-
-
-def _container(variable: Any) -> Any:
-    """The distributed variable of which this is one device's copy."""
-    reference = getattr(variable, "_distributed_container", None)
-    return reference() if reference else None
+def _results(returned: list[Any]) -> Iterator[Value]:
+    for number, each in enumerate(returned, 1):
+        for array in _arrays(each):
+            yield from result_values(f"result {number}", array[()])
 
 
 def _arrays(given: Any) -> Iterator[np.ndarray]:

@@ -1,7 +1,9 @@
 """Reads the graphs of the two programs."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from tensorflow.python.client.session import _FetchMapper
@@ -12,15 +14,13 @@ from tfmigrate_sync.verify.probes.noise import SHARED_OPS, UNSHARED_OPS
 
 ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
 KINKS = frozenset({"Relu", "Relu6", "LeakyRelu", "Maximum", "MaxPool", "MaxPool3D", "Max"})
-GRADIENT_SCOPES = frozenset({"gradient_tape", "gradients"})
+GRADIENT_SCOPE = re.compile(r"gradient_tape|gradients(_\d+)?")
 READS = frozenset({"VariableV2", "Variable", "VarHandleOp"})
 
 
 def needed_for(graph: Any, fetches: Any) -> set[Any]:
     """The operations that running `fetches` takes."""
-    with graph.as_default():
-        elements = _FetchMapper.for_fetch(fetches).unique_fetches()
-    waiting = [element if isinstance(element, ops.Operation) else element.op for element in elements]
+    waiting = list(_operations(graph, fetches))
     found = set(waiting)
     while waiting:
         operation = waiting.pop()
@@ -28,6 +28,25 @@ def needed_for(graph: Any, fetches: Any) -> set[Any]:
         found |= earlier
         waiting += earlier
     return found
+
+
+def needs_gradients(graph: Any, fetches: Any) -> bool:
+    return _needs_gradients(_operations(graph, fetches))
+
+
+@lru_cache(maxsize=64)
+def _needs_gradients(operations: tuple[Any, ...]) -> bool:
+    return bool(operations) and any(_is_gradient(each.name) for each in needed_for(operations[0].graph, operations))
+
+
+def _is_gradient(name: str) -> bool:
+    return any(map(GRADIENT_SCOPE.fullmatch, name.split("/")[:-1]))
+
+
+def _operations(graph: Any, fetches: Any) -> tuple[Any, ...]:
+    with graph.as_default():
+        elements = _FetchMapper.for_fetch(fetches).unique_fetches()
+    return tuple(element if isinstance(element, ops.Operation) else element.op for element in elements)
 
 
 def is_variable(fetch: Any) -> bool:
@@ -75,7 +94,7 @@ def takes_gradients(definition: Any, library: Mapping[str, Any]) -> bool:
     waiting = [*definition.ret.values(), *definition.control_ret.values()]
     while waiting:
         if node := nodes.pop(waiting.pop().lstrip("^").partition(":")[0], None):
-            if GRADIENT_SCOPES.intersection(node.name.split("/")[:-1]):
+            if _is_gradient(node.name):
                 return True
             called = {each.name for value in node.attr.values() for each in (value.func, *value.list.func)}
             if any(takes_gradients(library[name].cached_definition, library) for name in called & library.keys()):

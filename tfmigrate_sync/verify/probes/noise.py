@@ -5,6 +5,7 @@ updates, so that it does not matter how a program orders or traces its ops. Befo
 earlier draws of that shape, so that two layers of one shape do not start alike.
 """
 
+import threading
 from collections import Counter
 from collections.abc import Callable
 from functools import wraps
@@ -25,13 +26,21 @@ SHARED_OPS = frozenset(
 UNSHARED_OPS = frozenset({"RandomGamma", "RandomPoisson", "RandomPoissonV2", "ParameterizedTruncatedNormal"})
 
 
-class Noise:
-    """`count(earlier)` gives the count as a tensor, where `earlier()` numbers a draw made before training."""
+Key = Callable[[Callable[[], int]], tuple[Any, Any]]
 
-    def __init__(self, worker: int, count: Callable[[Callable[[], int]], Any]) -> None:
-        self._worker, self._count = worker, count
+
+class _Tracing(threading.local):
+    def __init__(self) -> None:
+        self.draws: list[int] = []  # so far, in each tf.data function that this thread is tracing
+
+
+class Noise:
+    """`key(earlier)` gives the worker and the count, perhaps as tensors. `earlier()` numbers a draw before training."""
+
+    def __init__(self, worker: Callable[[], int], key: Key) -> None:
+        self._worker, self._key = worker, key
         self._draws: Counter[object] = Counter()
-        self._dataset_draws: list[int] = []  # for each tf.data function that is being traced
+        self._tracing = _Tracing()
 
     def install(self) -> None:
         for stateful, with_key, replacement in (
@@ -47,7 +56,7 @@ class Noise:
         stateful = getattr(gen_random_ops, stateful_name)
 
         def draw(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, **_: Any) -> Any:
-            if self._dataset_draws:
+            if self._tracing.draws:
                 return stateful(shape, dtype, name=name, **self._dataset_seeds())
             return replacement(shape, self._seed(stateful_name, shape), dtype, name)
 
@@ -62,20 +71,20 @@ class Noise:
         )
 
         def draw_integers(shape: Any, minval: Any, maxval: Any, name: str | None = None, **_: Any) -> Any:
-            if self._dataset_draws:
+            if self._tracing.draws:
                 return integers(shape, minval, maxval, name=name, **self._dataset_seeds())
             return stateless.stateless_random_uniform_int(shape, self._seed("integers", shape), minval, maxval, name)
 
         def draw_classes(logits: Any, num_samples: Any, output_dtype: Any = None, **_: Any) -> Any:
-            if self._dataset_draws:
+            if self._tracing.draws:
                 return multinomial(logits, num_samples, output_dtype=output_dtype, **self._dataset_seeds())
             seed = self._seed("classes", array_ops.shape(logits))
             return stateless.stateless_multinomial(logits, num_samples, seed, output_dtype)
 
         def draw_order(value: Any, name: str | None = None, **_: Any) -> Any:
             value = ops.convert_to_tensor(value)
-            if self._dataset_draws or value.shape.rank == 0:
-                return shuffle(value, name=name, **(self._dataset_seeds() if self._dataset_draws else {}))
+            if self._tracing.draws or value.shape.rank == 0:
+                return shuffle(value, name=name, **(self._dataset_seeds() if self._tracing.draws else {}))
             order = sort_ops.argsort(gen_random_ops.random_uniform(array_ops.shape(value)[:1]))
             return array_ops.ensure_shape(array_ops.gather(value, order), value.shape, name)
 
@@ -87,31 +96,32 @@ class Noise:
 
         def earlier() -> int:
             known = tensor_util.constant_value(shape)
-            key = kind, None if known is None else tuple(known.flat)
+            key = self._worker(), kind, None if known is None else tuple(known.flat)
             self._draws[key] += 1
             return 1 - self._draws[key]  # negative, so that only the first can meet a count of updates
 
         size = math_ops.reduce_prod(math_ops.cast(shape, dtypes.int64))
-        return array_ops_stack.stack([size + (self._worker << 40), self._count(earlier)])
+        worker, count = self._key(earlier)
+        return array_ops_stack.stack([size + worker * (1 << 40), count])
 
     def _dataset_seeds(self) -> dict[str, int]:
         """A pipeline runs ahead of the updates, so its ops stay stateful, and are seeded in their order."""
-        self._dataset_draws[-1] += 1
-        return {"seed": self._worker + 1, "seed2": self._dataset_draws[-1]}
+        self._tracing.draws[-1] += 1
+        return {"seed": self._worker() + 1, "seed2": self._tracing.draws[-1]}
 
     def _fix_datasets(self) -> None:
         wrapper = structured_function.StructuredFunctionWrapper
         trace, shuffle = wrapper.__init__, shuffle_op._shuffle
 
         def trace_pipeline_function(*arguments: Any, **keywords: Any) -> None:
-            self._dataset_draws.append(0)
+            self._tracing.draws.append(0)
             try:
                 trace(*arguments, **keywords)
             finally:
-                self._dataset_draws.pop()
+                self._tracing.draws.pop()
 
         def seeds(seed: Any) -> tuple[Any, Any]:
-            chosen = (self._worker + 1, 1) if seed is None else (seed, 2)
+            chosen = (self._worker() + 1, 1) if seed is None else (seed, 2)
             return math_ops.cast(chosen[0], dtypes.int64), constant_op.constant(chosen[1], dtypes.int64)
 
         def shuffle_once(dataset: Any, buffer_size: Any, seed: Any = None, _: Any = None, name: Any = None) -> Any:

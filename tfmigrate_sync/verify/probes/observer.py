@@ -2,71 +2,88 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from google.protobuf.message import DecodeError
 from tensorflow.core.framework import summary_pb2
 
+from tfmigrate_compat.task import Task
 from tfmigrate_sync.errors import Location
-from tfmigrate_sync.verify.messages import Call, Cut, Ended, Value
+from tfmigrate_sync.verify.messages import Call, Cut, Ended, Terms, Value
 from tfmigrate_sync.verify.probes.source import Source, WindowClosed
 
 MAX_EVALUATIONS = 500  # kept between two updates
 SAMPLE = 4096  # numbers kept of one result
 
 
+@dataclass(eq=False)
+class Worker:
+    number: int
+    updates: int = 0  # those that it gave a gradient for
+    calls: list[Call] = field(default_factory=list)  # since the last of them
+    is_cut: bool = False
+
+
 class Observer:
-    """Follows one worker, and talks to the referee."""
+    """Follows one task, and talks to the referee."""
 
     def __init__(
-        self, referee: Connection, worker: int, steps: int, source: Source, end_task: Callable[[], None]
+        self, referee: Connection, task: Task, worker: int, terms: Terms, source: Source, end_task: Callable[[], None]
     ) -> None:
-        self.worker, self.source = worker, source
-        self.updates = 0
-        self.calls: list[Call] = []  # since the last update
-        self._referee, self._steps, self._end_task = referee, steps, end_task
-        self._turn = threading.Lock()
-        self._cut = False
+        self.task, self.terms, self.source = task, terms, source
+        self._workers = [Worker(worker)]
+        self._referee, self._end_task = referee, end_task
+        self._speaking = threading.Lock()
+
+    @property
+    def worker(self) -> Worker:
+        """The one whose code this thread runs."""
+        return self._workers[0]
 
     def install(self) -> None:
         raise NotImplementedError
 
     def end(self) -> None:
-        self.tell(Ended(tuple(self.calls)))
+        self.tell(Ended({worker.number: tuple(worker.calls) for worker in self._workers}))
 
     def tell(self, message: object) -> Any:
         """Returns the referee's answer, or None once it has hung up."""
         try:
-            with self._turn:
+            with self._speaking:
                 self._referee.send(message)
                 return self._referee.recv()
         except (OSError, EOFError):
             return None
 
-    def stop_if_window_is_closed(self, thread: int | None = None) -> None:
+    def close_window(self, thread: int | None = None) -> NoReturn:
         """Leaves the training loops, so that the code after them is seen. Failing that, ends the task."""
-        if self.updates < self._steps:
-            return
-        if not self._cut:
-            self._cut = True
-            self.tell(Cut())
-            if self.source.leave_loops(thread):
-                raise WindowClosed
+        worker = self.worker
+        goes_on = not worker.is_cut and self.source.leave_loops(thread)
+        worker.is_cut = True
+        self._tell_cut(ends_task=not goes_on)
+        if goes_on:
+            raise WindowClosed
         self._end_task()
-        threading.Event().wait()
+        while True:
+            threading.Event().wait()
 
     def record(self, training: bool, inputs: Iterable[Value], results: Iterable[Value]) -> None:
-        if not training and len(self.calls) >= MAX_EVALUATIONS:
+        calls = self.worker.calls
+        if not training and len(calls) >= MAX_EVALUATIONS:
             return
         inputs, results = tuple(inputs), tuple(results)
         rows = max((value.shape[0] for value in inputs if value.shape), default=0)
         frame = next(self.source.users_frames(), None)
         line = str(Location(Path(frame.f_code.co_filename), frame.f_lineno)) if frame else ""
         if training or results:
-            self.calls.append(Call(training, inputs if training else (), results, rows, line))
+            calls.append(Call(training, inputs if training else (), results, rows, line))
+
+    def _tell_cut(self, ends_task: bool) -> None:
+        self.tell(Cut(self.worker.number))
 
 
 def is_numeric(array: np.ndarray) -> bool:

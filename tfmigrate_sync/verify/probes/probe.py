@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from tfmigrate_compat.task import Task
 from tfmigrate_sync.launch.probe import Probe
 from tfmigrate_sync.source.program import Module
-from tfmigrate_sync.verify.messages import Side
+from tfmigrate_sync.source.study import Style
+from tfmigrate_sync.verify.messages import Side, Terms
 from tfmigrate_sync.verify.probes.source import Source
 
 if TYPE_CHECKING:
@@ -20,11 +21,8 @@ if TYPE_CHECKING:
 class VerifyProbe(Probe):
     """`trainers` lists the tasks that run the training loop, the chief first. `address` is the referee's socket."""
 
-    def __init__(
-        self, side: Side, trainers: list[tuple[str, int]], address: str, steps: int, in_order: bool = False
-    ) -> None:
-        self._in_order = in_order  # the original reads through queues
-        self._side, self._trainers, self._address, self._steps = side, trainers, address, steps
+    def __init__(self, side: Side, style: Style, trainers: list[tuple[str, int]], address: str, terms: Terms) -> None:
+        self._side, self._style, self._trainers, self._address, self._terms = side, style, trainers, address, terms
         self._source: Source | None = None
         self._observer: Observer | None = None
 
@@ -34,17 +32,13 @@ class VerifyProbe(Probe):
         threading.Thread(target=self._end_with_referee, args=(end_task,), daemon=True).start()
         if (task.job, task.index) not in self._trainers:
             return
-        if self._side == "original":
-            from tfmigrate_sync.verify.probes.sessions import SessionObserver as Chosen
-        else:
-            from tfmigrate_sync.verify.probes.functions import FunctionObserver as Chosen  # type: ignore[assignment]
         worker = self._trainers.index((task.job, task.index))
         with suppress(OSError):  # the verdict is in already, and the task is about to be ended
             referee = Client(self._address)
             referee.send((self._side, worker))
-            self._observer = Chosen(referee, worker, self._steps, self._source, end_task)
+            self._observer = _observer_for(self._style)(referee, task, worker, self._terms, self._source, end_task)
             self._observer.install()
-            if self._in_order:
+            if self._terms.in_order:
                 from tfmigrate_sync.verify.probes import queues
 
                 queues.keep_in_order()
@@ -64,3 +58,14 @@ class VerifyProbe(Probe):
             line.recv()
         self._stopped.set()
         end_task()
+
+
+def _observer_for(style: Style) -> "type[Observer]":
+    if style == "legacy":
+        from tfmigrate_sync.verify.probes.sessions import SessionObserver
+
+        return SessionObserver
+    from tfmigrate_sync.verify.probes.coordinator import CoordinatorObserver
+    from tfmigrate_sync.verify.probes.functions import FunctionObserver
+
+    return CoordinatorObserver if style == "parameter_server" else FunctionObserver

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from tensorflow.python.client.session import BaseSession
 from tensorflow.python.framework import dtypes, errors, ops, tensor_util
+from tensorflow.python.framework.device_spec import DeviceSpecV2 as DeviceSpec
 from tensorflow.python.keras.optimizer_v2 import learning_rate_schedule as schedules
 from tensorflow.python.ops import array_ops, math_ops
 from tensorflow.python.training.optimizer import Optimizer
@@ -18,12 +19,15 @@ from tensorflow.python.util import nest
 import tfmigrate_compat
 from tfmigrate_compat import sync
 from tfmigrate_compat.sync.direct import run_directly
+from tfmigrate_compat.sync.member import Member
 from tfmigrate_compat.sync.steps import Stepper
 from tfmigrate_compat.sync.update import updates_in
-from tfmigrate_sync.verify.messages import Entering, Reached, Snapshot, State, Training, Value, Variable, Withdrawn
-from tfmigrate_sync.verify.probes import graphs, seeds
+from tfmigrate_sync.verify.messages import Blocked, State, Training, Value, Variable
+from tfmigrate_sync.verify.probes import graphs
 from tfmigrate_sync.verify.probes.noise import SHARED_OPS, Noise
-from tfmigrate_sync.verify.probes.observer import Observer, input_values, is_numeric, result_values
+from tfmigrate_sync.verify.probes.observer import input_values, is_numeric, result_values
+from tfmigrate_sync.verify.probes.original import OriginalObserver
+from tfmigrate_sync.verify.probes.seeds import Seeds
 
 # Between the user's call and Session.run. A call that a hook or a Supervisor makes passes through other files.
 GO_BETWEENS = (
@@ -37,18 +41,17 @@ GO_BETWEENS = (
 NOT_TRAINING_YET = 1 << 40
 
 
-class SessionObserver(Observer):
+class SessionObserver(OriginalObserver):
     def install(self) -> None:
+        super().install()
         self._counts: dict[Any, Any] = {}  # by graph, the placeholder that tells random ops the number of updates
         self._optimizers: list[Any] = []
         self._boundaries: set[int] = set()
         self._set_up: set[Any] = set()  # the assignments that ran before training
-        self._training: Training | None = None
-        self._begun = False
         self._step_before: list[Any] | None = None
         self._run = BaseSession.run
-        seeds.fix(self)
-        Noise(self.worker, self._noise_count).install()
+        Seeds(self).install()
+        Noise(lambda: self.worker.number, self._noise_key).install()
         _after_init(Optimizer, self._optimizers.append)
         _after_init(schedules.PiecewiseConstantDecay, lambda schedule: self._note_boundaries(schedule.boundaries))
         _after_init(schedules.ExponentialDecay, lambda s: self._note_boundaries([s.decay_steps] if s.staircase else []))
@@ -61,33 +64,41 @@ class SessionObserver(Observer):
 
         def begin_step(stepper: Stepper, session: Any, *arguments: Any) -> None:
             # Only here has the runtime seen every worker through its set-up, and not yet let any of them train.
-            self._begin(session)
+            self.begin_joint_step(lambda: self._state(session))
+            self._step_before = self._global_steps(session)
             step(stepper, session, *arguments)
 
-        step = Stepper.step
+        def report_blocked(member: Member) -> Any:
+            self.tell(Blocked())
+            return report(member)
+
+        step, report = Stepper.step, Member.report_blocked
         BaseSession.run = run
         Stepper.step = begin_step  # type: ignore[assignment,method-assign]
+        Member.report_blocked = report_blocked  # type: ignore[assignment,method-assign]
 
     def _observe(self, session: Any, fetches: Any, feed: Any, **options: Any) -> Any:
         graph, from_user = session.graph, self._is_called_by_user()
         training = sync.is_training(graph, fetches)
         if not (from_user or training):
             return self._run(session, fetches, feed or None, **options)
-        if training:
-            self._enter_step(session, fetches)
-        assigned = [] if self._training else graphs.assignments(graphs.needed_for(graph, fetches))
+        if training or (self.terms.workers > 1 and not updates_in(graph) and graphs.needs_gradients(graph, fetches)):
+            self.training = self.training or self._describe(graph, fetches)
+            self.enter_step(lambda: self._state(session))
+            self._step_before = None
+        assigned = [] if self.training else graphs.assignments(graphs.needed_for(graph, fetches))
         self._set_up.update(assigned)
-        count = {self._counts[graph]: self.updates} if graph in self._counts and not assigned else {}
+        count = {self._counts[graph]: self.worker.updates} if graph in self._counts and not assigned else {}
         try:
             results = self._run(session, fetches, {**feed, **count}, **options)
         except errors.OpError:
             if training:
-                self.tell(Withdrawn(self.updates + 1))
+                self.withdraw()
             raise
-        self.record(training, _inputs(graph, feed), _results(graph, fetches, results) if from_user else ())
+        is_compared = from_user and not (training and self.is_late)
+        self.record(training, _inputs(graph, feed), _results(graph, fetches, results) if is_compared else ())
         if training and self._is_updated(session):
-            self.updates += 1
-            self._reach(session)
+            self.finish_step(lambda: self._state(session))
         return results
 
     def _is_called_by_user(self) -> bool:
@@ -99,40 +110,20 @@ class SessionObserver(Observer):
             frame = frame.f_back
         return self.source.is_users(frame)
 
-    def _enter_step(self, session: Any, fetches: Any) -> None:
-        self.stop_if_window_is_closed()
-        self.tell(Entering(self.updates + 1))
-        if not self._training:
-            needed = graphs.needed_for(session.graph, fetches)
-            updates = [update for marker, update in updates_in(session.graph).items() if marker in needed]
-            self._training = Training(
-                aggregated=updates[0].quorum if updates else None,
-                doubts=graphs.doubts(session.graph),
-                boundaries=tuple(sorted(self._boundaries)),
-                has_noise=any(each.type in SHARED_OPS for each in needed),
-                kinks=graphs.kinks(needed),
-            )
-            if not updates:
-                self._begin(session)
-        self._step_before = None
-
-    def _begin(self, session: Any) -> None:
-        if self._training and not self._begun:
-            self._begun = True
-            self._reach(session)
-        self._step_before = self._global_steps(session)
+    def _describe(self, graph: Any, fetches: Any) -> Training:
+        needed = graphs.needed_for(graph, fetches)
+        updates = [update for marker, update in updates_in(graph).items() if marker in needed]
+        return Training(
+            aggregated=updates[0].quorum if updates else None,
+            doubts=graphs.doubts(graph),
+            boundaries=tuple(sorted(self._boundaries)),
+            has_noise=any(each.type in SHARED_OPS for each in needed),
+            kinks=graphs.kinks(needed),
+        )
 
     def _is_updated(self, session: Any) -> bool:
         """With more gradients than workers, only a worker's last call for an update waits for it."""
-        return not self._step_before or self._step_before != self._global_steps(session)
-
-    def _reach(self, session: Any) -> None:
-        assert self._training
-        calls: list[Any] = []
-        if self.updates:
-            calls, self.calls = self.calls, []
-        if self.tell(Reached(self.updates, tuple(calls), self._training)):
-            self.tell(Snapshot(self.updates, self._state(session)))
+        return self.is_late or not self._step_before or self._step_before != self._global_steps(session)
 
     def _global_steps(self, session: Any) -> list[Any]:
         return _read(session, [update._step for update in updates_in(session.graph).values()])
@@ -150,7 +141,7 @@ class SessionObserver(Observer):
                 with suppress(errors.FailedPreconditionError):
                     [values[number]] = _read(session, [variable])
         values = {number: np.asarray(value) for number, value in values.items() if is_numeric(np.asarray(value))}
-        if self.updates == 0:
+        if not self.has_begun:
             initializers = graphs.assignments(graphs.needed_for(graph, [each.initializer for each in shared.values()]))
             self._random = graphs.random_variables(graph, {*initializers, *self._set_up})
         slots = {
@@ -164,20 +155,27 @@ class SessionObserver(Observer):
         for number in values:
             name = numbered[number].op.name
             owner = name.rpartition("/")[0]
-            is_random = self.updates == 0 and name in self._random
+            is_random = not self.has_begun and name in self._random
+            whose = f" of worker {self.worker.number}" if self._is_own(numbered[number]) else ""
             described[number] = Variable(
-                name, name in trainable, is_random, slots.get(name, ""), owner * (owner in shared)
+                name + whose, name in trainable, is_random, slots.get(name, ""), (owner + whose) * (owner in shared)
             )
         return State(described, values)
 
-    def _noise_count(self, earlier: Callable[[], int]) -> Any:
+    def _is_own(self, variable: Any) -> bool:
+        """Whether the chief's variable of this name is another one."""
+        place = DeviceSpec.from_string(variable.device)
+        return self.worker.number > 0 and place.job == self.task.job and place.task in (None, self.task.index)
+
+    def _noise_key(self, earlier: Callable[[], int]) -> tuple[Any, Any]:
         with ops.init_scope(), ops.device(None), ops.name_scope(""), ops.colocate_with(None, ignore_existing=True):
             graph = ops.get_default_graph()
             if graph not in self._counts:
                 unset = ops.convert_to_tensor(NOT_TRAINING_YET, dtypes.int64, name="verify_no_updates")
                 self._counts[graph] = array_ops.placeholder_with_default(unset, [], "verify_updates")
         count = self._counts[graph]
-        return array_ops.where_v2(math_ops.equal(count, NOT_TRAINING_YET), np.int64(earlier()), count)
+        is_unset = math_ops.equal(count, NOT_TRAINING_YET)
+        return self.worker.number, array_ops.where_v2(is_unset, np.int64(earlier()), count)
 
     def _note_boundaries(self, steps: Any) -> None:
         known = (tensor_util.constant_value(step) for step in steps)

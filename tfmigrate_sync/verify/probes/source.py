@@ -26,8 +26,9 @@ class Source:
         setattr(builtins, HANDLE, self)
 
     def instrument(self, tree: ast.Module, filename: str) -> ast.Module:
-        self._loops[filename] = []
-        _Instrumenter(filename, self._loops[filename]).generic_visit(tree)
+        loops: list[tuple[int, int]] = []
+        _Instrumenter(filename, loops).generic_visit(tree)
+        self._loops[filename] = loops
         return ast.fix_missing_locations(tree)
 
     def is_users(self, frame: FrameType) -> bool:
@@ -42,10 +43,12 @@ class Source:
 
     def leave_loops(self, thread: int | None) -> bool:
         """Makes each loop that the thread is running end at its next turn. Returns whether there is one."""
-        self._left_at = {frame: frame.f_lineno for frame in self.users_frames(thread)}
+        # Code that the script compiled for itself has no marks.
+        left = {frame: frame.f_lineno for frame in self.users_frames(thread) if HANDLE in frame.f_code.co_names}
+        self._left_at.update(left)
         return any(
             first <= line <= last
-            for frame, line in self._left_at.items()
+            for frame, line in left.items()
             for first, last in self._loops[frame.f_code.co_filename]
         )
 

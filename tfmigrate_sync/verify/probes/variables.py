@@ -1,0 +1,87 @@
+"""Finds, reads and writes the variables of the conversion."""
+
+import weakref
+from collections.abc import Mapping
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from tensorflow.python.autograph.impl import api as autograph
+from tensorflow.python.distribute import ps_values
+from tensorflow.python.eager import backprop
+from tensorflow.python.framework import constant_op, ops
+from tensorflow.python.ops import gen_resource_variable_ops as raw
+from tensorflow.python.ops import resource_variable_ops, variables
+from tensorflow.python.util import nest
+
+from tfmigrate_sync.verify.messages import State, Variable
+
+# An assignment returns a second object for the same variable, and a coordinator cannot read its workers' own.
+IGNORED = resource_variable_ops._UnreadVariable, ps_values.PerWorkerVariable
+
+
+class Variables:
+    def __init__(self, is_chief: bool) -> None:
+        self._is_chief = is_chief
+        self._made: list[weakref.ref[Any]] = []
+        self._live: Mapping[int, Any] = {}  # as of the last reading
+        self._differentiated: set[int] = set()
+
+    def watch(self) -> None:
+        initialize, gradient = resource_variable_ops.BaseResourceVariable.__init__, backprop.GradientTape.gradient
+
+        @wraps(initialize)
+        def note(variable: Any, *arguments: Any, **keywords: Any) -> None:
+            initialize(variable, *arguments, **keywords)
+            if not isinstance(variable, IGNORED):
+                self._made.append(weakref.ref(variable))
+
+        @wraps(gradient)
+        def note_sources(tape: Any, target: Any, sources: Any, *arguments: Any, **keywords: Any) -> Any:
+            # Keras and ParameterServerStrategy wrap a variable, and other strategies have a copy on each device.
+            unwrapped = [getattr(source, "_value", source) for source in nest.flatten(sources)]
+            for source in (part for each in unwrapped for part in getattr(each, "variables", [each])):
+                source = getattr(source, "_v", source)
+                if isinstance(source, variables.Variable):
+                    self._differentiated.update(map(id, getattr(source, "_values", [source])))
+            return gradient(tape, target, sources, *arguments, **keywords)
+
+        resource_variable_ops.BaseResourceVariable.__init__ = note
+        backprop.GradientTape.gradient = autograph.do_not_convert(note_sources)
+
+    def read(self) -> State:
+        made = {number: reference() for number, reference in enumerate(self._made)}
+        known = {number for number, v in made.items() if v is not None and (number in self._live or self._counts(v))}
+        self._live = live = weakref.WeakValueDictionary({number: made[number] for number in sorted(known)})
+        # A hand-written optimizer seldom troubles to mark its own state as not trainable.
+        trained = {n for n, v in live.items() if id(v) in self._differentiated} or {
+            n for n, v in live.items() if v.trainable
+        }
+        return State(
+            {number: Variable(v.name.removesuffix(":0"), number in trained) for number, v in live.items()},
+            {number: np.asarray(raw.read_variable_op(v.handle, v.dtype)) for number, v in live.items()},
+        )
+
+    def write(self, values: dict[int, np.ndarray]) -> None:
+        for number, value in values.items():
+            if (variable := self._live.get(number)) is not None:
+                value = value.reshape(variable.shape).astype(variable.dtype.as_numpy_dtype)
+                for copy in getattr(_container(variable), "_values", [variable]):
+                    raw.assign_variable_op(copy.handle, constant_op.constant(value))
+
+    def _counts(self, variable: Any) -> bool:
+        is_numeric = variable.dtype.is_floating or variable.dtype.is_integer
+        if not (is_numeric and isinstance(variable.handle, ops.EagerTensor)):
+            return False
+        container = _container(variable)
+        if container is not None and container._values[0] is not variable:
+            return False
+        # Moving averages may be kept by the chief alone.
+        mirrored = container is not None and variable.synchronization != variables.VariableSynchronization.ON_READ
+        return (self._is_chief or mirrored or variable.trainable) and bool(raw.var_is_initialized_op(variable.handle))
+
+
+def _container(variable: Any) -> Any:
+    """The distributed variable of which this is one device's copy."""
+    reference = getattr(variable, "_distributed_container", None)
+    return reference() if reference else None

@@ -138,7 +138,6 @@ def test_what_has_no_native_form_is_listed_and_marked(command):
         ({"train_tf2/notes.txt": "mine"}, ["train.py"], "your own files (notes.txt)"),
         ({"out": "mine"}, ["train.py", "-o", "out"], "is a file"),
         ({}, ["train.py", "-o", ".", "--force"], "replace this file of the original"),
-        ({"free.py": (CASES / "async_momentum" / "train.py").read_text()}, ["free.py"], "asynchronously"),
     ],
 )
 def test_bad_input_is_refused_and_changes_nothing(command, write_script, tmp_path, files, words, cause):

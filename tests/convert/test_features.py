@@ -10,7 +10,6 @@ import pytest
 from tfmigrate_sync.convert import support
 from tfmigrate_sync.convert.bundle import bundle
 from tfmigrate_sync.convert.output import write_folder
-from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.verify import compare
 
@@ -22,16 +21,11 @@ def test_converts_to_an_equal_script(name, convert_script):
     convert_script(SCRIPTS / f"{name}.py").assert_equal()
 
 
-def test_refuses_gradients_that_the_workers_cannot_share_evenly(convert_script):
-    with pytest.raises(Refusal, match="takes 3 gradients from 2 workers"):
-        convert_script((SCRIPTS / "more_gradients.py").read_text().replace("aggregate=4", "aggregate=3"))
-
-
-@pytest.mark.parametrize("path", sorted(Path(support.__file__).parent.glob("[!_]*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(Path(support.__file__).parent.rglob("[!_]*.py")), ids=lambda path: path.stem)
 def test_a_bundle_holds_all_that_it_uses(path, tmp_path):
     names = [node.name for node in ast.parse(path.read_text()).body if hasattr(node, "name")]
     for name in {names[0], names[len(names) // 2], names[-1], "SavingLoop"} & set(names):
-        files = bundle({f"{path.stem}.{name}"})
+        files = bundle({f"{path.stem}.{name}"}, has_servers=path.parent.name == "servers")
         write_folder(tmp_path / name, files)
         imports = [node for text in files.values() for node in ast.parse(text).body if isinstance(node, ast.ImportFrom)]
         assert not any((node.module or "").startswith("tfmigrate") for node in imports)

@@ -6,6 +6,7 @@ from typing import Literal
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.facts import Facts
+from tfmigrate_sync.source.study import CHIEF_JOBS
 
 Choice = Literal["mirrored", "ps"]
 
@@ -29,6 +30,12 @@ class Target:
 def check_plan(plan: Plan) -> None:
     if plan.kind != "legacy":
         message = "this script already uses a TensorFlow 2 strategy; `tfmigrate run` starts it"
+        raise Refusal(message, Location(plan.program.script))
+    others = [
+        job for job, count in plan.counts.items() for _ in range(count) if job not in (plan.ps_job, plan.worker_job)
+    ]
+    if others and (len(others) > 1 or others[0] not in CHIEF_JOBS):
+        message = f"the strategies have workers and one chief, and no place for the job {others[-1]}"
         raise Refusal(message, Location(plan.program.script))
 
 

@@ -17,4 +17,5 @@ def apply(conversion: Conversion) -> None:
         elif code.dotted(call.func) == "os.chdir":
             conversion.leave(call, "the workers are now threads, and would all change their one current folder")
         elif code.dotted(call.func) == "signal.signal":
-            conversion.leave(call, "the workers are now threads, and only the chief's can handle a signal")
+            conversion.replace(call.func, needs("cluster.handle_signal"))
+            conversion.note(call, "the workers are now threads of one process, so the chief's handler alone is called")

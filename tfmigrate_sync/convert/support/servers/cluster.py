@@ -1,5 +1,6 @@
 """The place of this copy of the script among the workers. All the copies run on the chief."""
 
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -35,6 +36,11 @@ def set_seed(value: int | None) -> None:
     seed = value
     if task_index == 0:
         tf.random.set_seed(value)
+
+
+def handle_signal(number: int, handler: Any) -> Any:
+    """Only the main thread, which is the chief's, may set a handler."""
+    return signal.signal(number, handler) if task_index == 0 else signal.getsignal(number)
 
 
 def shared_variable(name: str, value: Callable[[], tf.Tensor], trainable: bool, beside: Any) -> tf.Variable:

@@ -111,7 +111,8 @@ class Part:
         """Runs the step. Returns its values when the update has been applied, or its gradient dropped."""
         if not threads.visits("round", self.worker):  # what a worker assigns before its first step counts for all
             threads.reach("round", self.worker)
-            threads.wait_for(threads.workers, "round", "end")
+            has_spares = self.count < len(threads.workers)
+            threads.wait_for(threads.workers, "round", "end", timeout=threads.HEAD_START if has_spares else None)
         number = self.round.number
         results, message = run_step()
         gift = _Gift(self, *message)

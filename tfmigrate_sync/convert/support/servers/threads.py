@@ -19,6 +19,8 @@ import numpy as np
 
 from . import modules
 
+HEAD_START = 5  # seconds to wait for workers that are not needed, so that a short job is not over before they begin
+
 workers: list[int] = []
 finished: set[int] = set()
 changed = threading.Condition()  # guards what the workers tell each other

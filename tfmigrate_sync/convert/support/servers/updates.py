@@ -15,8 +15,6 @@ from . import cluster, coordinator, rounds, threads
 
 Optimize = Callable[[list[Any], dict[str, Any]], object]  # takes the combined gradients and the optimizer's settings
 
-_HEAD_START = 5  # seconds that the chief waits for the others, so that a short job is not over before they begin
-
 
 @dataclass
 class _Update:
@@ -109,7 +107,7 @@ def copy_from_chief() -> None:
     threads.reach("ready", cluster.task_index)
     if cluster.task_index == 0:
         threads.reach("built", 0)
-        threads.wait_for(threads.workers, "ready", timeout=_HEAD_START)
+        threads.wait_for(threads.workers, "ready", timeout=threads.HEAD_START)
     threads.wait_for([0], "ready")
 
 

@@ -1,0 +1,142 @@
+"""ParameterServerStrategy output trains as its original did."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tfmigrate_sync.convert.bundle import bundle
+from tfmigrate_sync.convert.output import write_folder
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+SCRIPTS = FIXTURES / "scripts"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
+SUPPORT = {"cluster.start", "loops.Loop", "steps.step", "steps.Model", "weights.variable"}
+SUPPORT |= {"optimizers.Synchronous", "optimizers.GradientDescent"}
+
+
+@pytest.fixture
+def run_on_support(run_script, write_script, tmp_path):
+    """Runs a script that is written for the support modules, and returns what it printed."""
+    write_folder(tmp_path / "job", bundle(SUPPORT, has_servers=True))
+    return lambda text, **counts: run_script(write_script(text, "job/train.py"), **counts).succeeded().said("chief 0")
+
+
+@pytest.mark.parametrize("name", ["embedding", "slim_batch_norm"])
+def test_a_synchronous_script_keeps_the_old_releases_numbers(name, convert_script, run_script):
+    case = json.loads((CASES / name / "case.json").read_text())
+    result = convert_script(CASES / name / "train.py", strategy="ps")
+    last = case["runs"][-1]
+    output = run_script(result.script, *last["args"], ps=2).succeeded().output
+    printed = [float(number) for number in re.search("RESULT (.*)", output)[1].split()]
+    assert printed == pytest.approx(last["result"], rel=1e-4, abs=1e-4)
+
+
+def test_gradients_that_the_workers_cannot_share_evenly_take_servers(convert_script):
+    result = convert_script((SCRIPTS / "more_gradients.py").read_text().replace("aggregate=4", "aggregate=3"))
+    assert result.converted.target.reason == "each update takes 3 gradients from 2 workers"
+    result.assert_equal()
+
+
+def test_a_master_job_becomes_the_first_worker(convert_script):
+    convert_script(SCRIPTS / "master_job.py", strategy="ps").assert_equal()
+
+
+def test_the_other_value_of_a_flag_that_chose_the_kind_of_training_is_an_error(convert_script, run_script):
+    result = convert_script(Path(__file__).parents[3] / "recipes" / "sync_and_async" / "train.py", "--load_ms=0")
+    failure = run_script(result.script, "--mode=sync").failure
+    assert "trains asynchronously, and these arguments ask for synchronous training" in str(failure)
+
+
+def test_partitioned_variables_resume_from_the_originals_checkpoint(convert_script, run_script, tmp_path):
+    result = convert_script(FIXTURES / "partitions" / "before.py", strategy="ps")
+    run_script(result.job.script).succeeded()
+    shutil.copytree(tmp_path / "logs", tmp_path / "first")
+
+    def losses(script):
+        """Of two runs, so that the second reads what the first wrote."""
+        shutil.rmtree(tmp_path / "logs")
+        shutil.copytree(tmp_path / "first", tmp_path / "logs")
+        runs = [run_script(each, ps=2).succeeded() for each in (script, result.job.script)]
+        return sorted(float(line) for ran in runs for _, line in ran.lines if re.fullmatch(r"[\d.]+", line))
+
+    expected = losses(result.job.script)
+    assert len(expected) == 16
+    assert losses(result.script) == pytest.approx(expected, rel=1e-4)
+
+
+def test_each_worker_has_its_own_modules_flags_and_random_state(run_on_support, write_script):
+    write_script("from . import state\n\ndef draw():\n    return state.seen", "job/data/__init__.py")
+    write_script("from absl import flags\n\nflags.DEFINE_integer('size', 10, '')\nseen = []", "job/data/state.py")
+    said = run_on_support(
+        """
+        import random
+        import numpy as np
+        import tensorflow as tf
+        from absl import app, flags
+        from tf2_support import cluster, loops
+
+        cluster.start(tf.distribute.ParameterServerStrategy, workers=3, ps=1)
+        import data
+
+        def main(_):
+            from data.state import seen
+
+            flags.FLAGS.size += cluster.task_index
+            np.random.seed(cluster.task_index)
+            random.seed(cluster.task_index)
+            seen.append(cluster.task_index)
+            with loops.Loop():  # all have seeded by now
+                print(data.draw(), flags.FLAGS.size, np.random.randint(1000), random.randrange(1000))
+
+        app.run(main)
+        """,
+        workers=3,
+    )
+    assert sorted(said) == ["[0] 10 684 864", "[1] 11 37 137", "[2] 12 168 978"]
+
+
+# Worker 2's one step begins before the others compute, and is held up inside TensorFlow until the chief has finished.
+HELD_UP = """
+    import sys, threading
+    import tensorflow as tf
+    from tf2_support import cluster, loops, optimizers, steps, weights
+
+    cluster.start(tf.distribute.ParameterServerStrategy, workers=3, ps=1, synchronous={synchronous})
+    has_begun, may_end = vars(sys).setdefault("gates", (threading.Event(), threading.Event()))
+    w, step = weights.variable(0.0), weights.variable(0, trainable=False)
+    optimizer = {optimizer}
+
+    @steps.Model
+    def model():
+        slope = tf.constant(10.0**cluster.task_index)
+        if cluster.task_index < 2:
+            slope *= tf.cast(tf.numpy_function(has_begun.wait, [], tf.bool), tf.float32)
+        if cluster.task_index == 2:
+            slope *= tf.cast(tf.numpy_function(lambda: has_begun.set() or may_end.wait(), [], tf.bool), tf.float32)
+        optimizer.minimize(-tf.reshape(slope, []) * w, step)
+
+    @steps.step
+    def train():
+        model()
+
+    model.build()
+    with loops.Loop():
+        for _ in range(1 if cluster.task_index == 2 else 4):
+            train()
+        if cluster.task_index == 0:
+            may_end.set()
+    print(w.numpy(), step.numpy())
+"""
+
+
+def test_asynchronous_steps_overlap(run_on_support):
+    script = HELD_UP.format(synchronous=False, optimizer="optimizers.GradientDescent(1.0)")
+    assert "144.0 9" in run_on_support(script, workers=3)
+
+
+def test_backup_workers_are_not_waited_for_and_their_stale_gradients_are_dropped(run_on_support):
+    optimizer = 'optimizers.Synchronous(optimizers.GradientDescent(1.0), "MEAN", 2)'
+    assert run_on_support(HELD_UP.format(synchronous=True, optimizer=optimizer), workers=3) == ["22.0 4"] * 3

@@ -1,10 +1,14 @@
 """The options that every command which starts a cluster takes."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.job import Job
+from tfmigrate_sync.source.notebook import is_notebook
 
 
 def add_cluster_options(parser: argparse.ArgumentParser) -> None:
@@ -25,4 +29,32 @@ def at_least(least: int) -> Callable[[str], int]:
 
 def job_from(options: argparse.Namespace, script: Path) -> Job:
     mnist = options.mnist.absolute() if options.mnist else None
-    return Job(script.absolute(), options.arguments, options.ps, options.workers, mnist)
+    job = Job(script.absolute(), options.arguments, options.ps, options.workers, mnist)
+    return _as_its_cells_start_it(job) if is_notebook(script) else job
+
+
+@contextmanager
+def explaining(script: Path) -> Iterator[None]:
+    """Gives refusals about this script or notebook the wording and the places of `check`."""
+    try:
+        yield
+    except Refusal as refusal:
+        from tfmigrate_sync.check.explain import reworded
+
+        raise reworded(refusal, script.absolute()) from None
+
+
+def _as_its_cells_start_it(job: Job) -> Job:
+    """What the user has left open is as in the notebook's own `!python` lines."""
+    from tfmigrate_sync.source.launches import own_arguments, own_counts
+    from tfmigrate_sync.source.program import load_program
+
+    program = load_program(job.script)
+    counts = own_counts(program)
+    return replace(
+        job,
+        arguments=job.arguments or own_arguments(program),
+        ps=counts.get("ps") if job.ps is None else job.ps,
+        workers=counts.get("worker") if job.workers is None else job.workers,
+        chief="chief" if counts.get("chief") and job.workers is None else None,
+    )

@@ -14,7 +14,7 @@ _SPECIAL = re.compile(r"([\w, ]+=\s*)?[!%]|\?|[\w.]+\?+$|(pip|conda) install |fr
 def as_python(lines: list[str]) -> list[str]:
     translated = list(lines)
     for first, last in _special_lines(lines):
-        indent = _indent(lines[first])
+        indent = indentation(lines[first])
         rest = [f"{indent}pass{_WAS}{line.strip()}" for line in lines[first + 1 : last + 1]]
         translated[first : last + 1] = [f"{indent}{_meaning(lines[first].strip())}{_WAS}{lines[first].strip()}", *rest]
     return translated
@@ -33,10 +33,10 @@ def typed(line: str) -> str:
 def restored(line: str) -> str:
     """Undoes `as_python`, unless the Python has been edited since."""
     code, _, original = line.partition(_WAS)
-    return _indent(line) + original if original and code.strip() in ("pass", _meaning(original)) else code
+    return indentation(line) + original if original and code.strip() in ("pass", _meaning(original)) else code
 
 
-def _indent(line: str) -> str:
+def indentation(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 

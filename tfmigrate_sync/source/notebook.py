@@ -4,8 +4,6 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +19,7 @@ PYTHON_2_MARK = "#!python2"
 
 _WRITES = re.compile(r"%%(?:writefile|file)\s+(-a\s+|--append\s+)?(['\"]?)(.+?)\2(\s+-a|\s+--append)?\s*")
 _SHELL = re.compile(r"%%(bash|sh|shell|system|script\s+(--\S+\s+)*(ba)?sh)\b")
+_STARTS_FROM_PYTHON = re.compile(r"\b(Popen|system|run|call|start_tasks)\(.*?([\w./-]{1,255}\.py)\b")
 _WRAPS_PYTHON = re.compile(r"%%(time|timeit|capture|prun)\b")
 
 
@@ -39,12 +38,13 @@ class Launch:
     command: Command
     script: Path
     at: Location
-    last_line: int
+    lines: list[str]  # as they were typed
 
 
 @dataclass(eq=False)
 class Notebook:
     path: Path
+    cells: dict[int, str]  # the source of each code cell
     # By the path that each would have. The notebook's own Python has the notebook's.
     files: dict[Path, list[Line]] = field(default_factory=lambda: defaultdict(list))
     launches: list[Launch] = field(default_factory=list)
@@ -62,6 +62,10 @@ class Notebook:
         launched = [each.script for each in self.launches if each.script in self.files or os.path.isfile(each.script)]
         scripts = [path for path in self.written if path.suffix == ".py"]
         return list(dict.fromkeys([*reversed(launched), self.path, *reversed(scripts)]))
+
+    def line(self, location: Location) -> str:
+        """The text at a place in a cell."""
+        return "".join(self.cells[location.cell].split("\n")[location.line - 1 : location.line])
 
     def locate(self, location: Location) -> Location:
         """The place in the notebook of a place in one of its files."""
@@ -95,10 +99,11 @@ def read_document(path: Path) -> dict[str, Any]:
 
 
 def read_notebook(path: Path) -> Notebook:
-    document, notebook = read_document(path), Notebook(path.absolute())
+    document = read_document(path)
     cells = {at: cell["source"] for at, cell in enumerate(document["cells"], 1) if cell.get("cell_type") == "code"}
     if sum(map(len, cells.values())) > MAX_BYTES:
         raise Refusal(f"the notebook has more than {MAX_BYTES // 2**20} MiB of code, the limit", Location(path))
+    notebook = Notebook(path.absolute(), cells)
     own = notebook.files[notebook.path]
     language, version = _language(document)
     for number, source in cells.items() if language.startswith("python") else []:
@@ -110,19 +115,11 @@ def read_notebook(path: Path) -> Notebook:
     return notebook
 
 
-@contextmanager
-def locating(script: Path) -> Iterator[None]:
-    """If the script is a notebook, makes refusals name its cells."""
-    try:
-        yield
-    except Refusal as refusal:
-        if not is_notebook(script) or not refusal.location or refusal.location.cell:
-            raise
-        raise Refusal(refusal.message, read_notebook(script).locate(refusal.location)) from None
-
-
-def write_data_files(notebook: Notebook) -> None:
-    """Scripts and modules stay in memory. Any other file that a cell writes must exist for a script to open it."""
+def write_data_files(script: Path) -> None:
+    """A notebook's modules stay in memory. Any other file that a cell writes must exist for a script to open it."""
+    if not is_notebook(script):
+        return
+    notebook = read_notebook(script)
     for path in (path for path in notebook.written if path.suffix != ".py"):
         at, content = notebook.locate(Location(path, 1)), notebook.text(path).encode()
         try:
@@ -165,21 +162,24 @@ def _add_python(notebook: Notebook, cell: int, first: int, lines: list[str]) -> 
     own += [Line(cell, 1, f"{CELL_MARK}{cell}"), *(Line(cell, at, text) for at, text in enumerate(lines, first))]
     shell = [re.sub(r"^%run\s", "!python ", magics.typed(line)) for line in lines]
     for at, text in enumerate(shell):
+        if not text and (named := _STARTS_FROM_PYTHON.search(lines[at])):
+            _note_launches(notebook, cell, first + at, [f"python {named[2]}"], computed=True)
         if text.startswith("!"):
             end = next((row for row in range(at, len(shell)) if not shell[row].endswith("\\")), at)
             is_nested = lines[at][0].isspace()
-            _note_launches(notebook, cell, first + at, [text.lstrip("!"), *shell[at + 1 : end + 1]], nested=is_nested)
+            _note_launches(notebook, cell, first + at, [text.lstrip("!"), *shell[at + 1 : end + 1]], computed=is_nested)
 
 
 def _note_launches(
-    notebook: Notebook, cell: int, first: int, lines: list[str], detached: bool = False, nested: bool = False
+    notebook: Notebook, cell: int, first: int, lines: list[str], detached: bool = False, computed: bool = False
 ) -> None:
     for start, end, command in commands_in(lines):
         command = replace(
-            command, in_background=command.in_background or detached, is_literal=command.is_literal and not nested
+            command, in_background=command.in_background or detached, is_literal=command.is_literal and not computed
         )
         at = Location(notebook.path, first + start, 1, cell)
-        notebook.launches.append(Launch(command, _beside(notebook, command.script), at, first + end))
+        typed = notebook.cells[cell].split("\n")[first + start - 1 : first + end]
+        notebook.launches.append(Launch(command, _beside(notebook, command.script), at, typed))
 
 
 def _beside(notebook: Notebook, name: str) -> Path:

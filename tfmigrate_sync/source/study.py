@@ -54,9 +54,9 @@ class Study:
             self._traces[key] = self._interpreter.trace(settings, unknown, stop_at)
         return self._traces[key]
 
-    def follow(self, ours: Mapping[Source, str], journal: Journal) -> Trace:
+    def follow(self, ours: Mapping[Source, str], journal: Journal, unknown: Collection[Source] | None = ()) -> Trace:
         """Follows the whole script, and enters its calls in the journal."""
-        return self._interpreter.trace(self.command_line.settings(self.claimed) | dict(ours), journal=journal)
+        return self._interpreter.trace(self.command_line.settings(self.claimed) | dict(ours), unknown, (), journal)
 
     def behind(self, sightings: list[Sighting], *names: str) -> list[Source]:
         """The inputs that reach these arguments of these calls."""

@@ -72,7 +72,7 @@ class Expressions:
     def condition(self, node: ast.expr) -> Value:
         value = self.evaluate(node)
         if self.state.journal:
-            self.state.journal.note(node, value)
+            self.state.journal.outcomes[node].append(value)
         return value
 
     def location(self, node: ast.expr | ast.stmt) -> Location:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tfmigrate_sync.source.flow.access import invoke
 from tfmigrate_sync.source.flow.objects import Class
-from tfmigrate_sync.source.flow.values import UNKNOWN, Call, Opaque, Thing, Value, truth
+from tfmigrate_sync.source.flow.values import UNKNOWN, Call, Opaque, Thing, Value
 
 # TensorFlow calls their first argument on every worker.
 _CALL_BACK = ("distribute_datasets_from_function", "experimental_distribute_datasets_from_function", "DatasetCreator")
@@ -37,10 +37,11 @@ class Entry:
 @dataclass
 class Journal:
     entries: list[Entry] = field(default_factory=list)
-    outcomes: dict[ast.expr, set[bool | None]] = field(default_factory=lambda: defaultdict(set))  # of each condition
+    outcomes: dict[ast.expr, list[Value]] = field(default_factory=lambda: defaultdict(list))  # of each condition
     contexts: list[Value] = field(default_factory=list)
     _stack: list[ast.Call] = field(default_factory=list)
     _origins: dict[int, Entry] = field(default_factory=dict)  # by the identity of its result
+    _parts: list[Value] = field(default_factory=list)  # kept alive, so that their identities stay theirs
 
     def invoke(self, node: ast.Call, owner: Value, function: Value, call: Call) -> Value:
         self._stack.append(node)
@@ -57,8 +58,13 @@ class Journal:
             self._origins.setdefault(id(entry.result.data), entry)
         return entry.result
 
-    def note(self, condition: ast.expr, value: Value) -> None:
-        self.outcomes[condition].add(truth(value))
+    def part_of(self, whole: Value, part: Value) -> Value:
+        """An item of what a library returned has the same origin."""
+        if not (entry := self.origin(whole)):
+            return part
+        self._parts.append(fresh := Value(Opaque(), part.sources))
+        self._origins[id(fresh.data)] = entry
+        return fresh
 
     def origin(self, value: Value) -> Entry | None:
         """The call that made an object."""

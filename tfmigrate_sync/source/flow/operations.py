@@ -106,9 +106,9 @@ def item(state: State, owner: Value, key: Value) -> Value:
     data = owner.data
     if isinstance(data, Opaque):
         state.mention(owner, [key])
-        return (
-            each_option(state, owner, lambda option: item(state, option, key)) if data.options else unknown(owner, key)
-        )
+        if data.options:
+            return each_option(state, owner, lambda option: item(state, option, key))
+        return state.journal.part_of(owner, unknown(owner, key)) if state.journal else unknown(owner, key)
     if isinstance(data, Thing):
         return data.item(state, key).depending_on(owner.sources)
     if not isinstance(data, list | tuple | dict):

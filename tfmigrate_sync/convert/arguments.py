@@ -10,7 +10,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.text import Part, joined
 from tfmigrate_sync.convert.values import bind
-from tfmigrate_sync.record.facts import Parameter
+from tfmigrate_sync.record.facts import Items, Parameter, Plain
 
 # These never changed a result.
 _COSMETIC = ("name", "use_locking", "validate_shape", "validate_indices", "use_cudnn_on_gpu", "caching_device")
@@ -63,7 +63,7 @@ def adapt(
         if name not in (*ignored, *_COSMETIC) and defaults.get(name) != repr(literal(given[name])):
             conversion.leave(call, f"the argument `{name}` of `{ast.unparse(call.func)}` has no TensorFlow 2 form")
             return False
-    if any(each not in given.values() for each in call.args):
+    if any(each not in given.values() for each in call.args) and not _fits_unpacked(conversion, call, old, new):
         conversion.leave(call, f"cannot tell which parameters of `{ast.unparse(call.func)}` these arguments fill")
         return False
     position: int | None = 0
@@ -80,6 +80,18 @@ def adapt(
             position = None
             conversion.code.document(value).name_argument(value, names[name])
     return True
+
+
+def _fits_unpacked(conversion: Conversion, call: ast.Call, old: Sequence[Parameter], new: Sequence[str]) -> bool:
+    """Whether positional arguments, some of them starred, fill parameters that have kept their places."""
+    count = 0
+    for argument in call.args:
+        held = conversion.values(argument.value) if isinstance(argument, ast.Starred) else {Items((Plain(()),))}
+        sizes = {len(value.values) if isinstance(value, Items) else None for value in held}
+        if len(sizes) != 1 or (size := sizes.pop()) is None:
+            return False
+        count += size
+    return count <= len(new) and [each.name for each in old[:count]] == list(new[:count])
 
 
 def to_support(

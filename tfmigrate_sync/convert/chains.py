@@ -4,6 +4,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
+from tfmigrate_sync.convert.code import Scope
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.record.facts import Stack
@@ -11,6 +12,20 @@ from tfmigrate_sync.record.facts import Stack
 Chain = tuple[ast.AST, ...]  # calls, the first of them in the host, and last the node that they lead to
 
 MAX_CHAINS = 2000
+
+
+def frame(conversion: Conversion, node: ast.AST) -> Scope:
+    """The function whose parameters a node is given values by. A local function that TensorFlow calls shares them."""
+    scope = conversion.code.scope(node)
+    while scope in conversion.model.traced and not conversion.values.callers(scope) and _is_local(conversion, scope):
+        scope = conversion.code.scope(scope)
+    return scope
+
+
+def _is_local(conversion: Conversion, function: Scope) -> bool:
+    outer = conversion.code.scope(function)
+    is_inner = isinstance(outer, ast.FunctionDef) and outer is not conversion.model.host
+    return is_inner and not isinstance(conversion.code.parents[function], ast.ClassDef)
 
 
 def chains_to(conversion: Conversion, node: ast.AST, is_start: Callable[[ast.AST], bool]) -> list[Chain]:
@@ -21,7 +36,7 @@ def chains_to(conversion: Conversion, node: ast.AST, is_start: Callable[[ast.AST
         if is_start(chain[0]):
             yield chain
             return
-        for call in conversion.values.callers(conversion.code.scope(chain[0])):
+        for call in conversion.values.callers(frame(conversion, chain[0])):
             if call in shown and call not in chain:
                 yield from extend((call, *chain))
 
@@ -60,7 +75,7 @@ def pass_down(conversion: Conversion, given: Mapping[Chain, str], default: str, 
     parameters: dict[tuple[ast.AST, object], str] = {}
     added: dict[ast.AST, set[str]] = defaultdict(set)
     for rest, ways in carried.items():
-        function, values = code.scope(rest[0]), sorted({value for _, value in ways})
+        function, values = frame(conversion, rest[0]), sorted({value for _, value in ways})
         if not next(iter(ways))[0] or values in (["True"], ["False"]):
             names[rest] = values[0]
             continue

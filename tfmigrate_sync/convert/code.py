@@ -165,8 +165,15 @@ class Code:
         """The same as tf.compat.v1 calls it; of a call, its function's. Empty for anything else."""
         if node not in self._apis:
             name = self.spelled(node.func if isinstance(node, ast.Call) else node)
+            name = None if name and name.partition(".")[0] in self._stored_on_tensorflow else name
             self._apis[node] = _rewritten(name, RENAMED) if name else ""
         return self._apis[node]
+
+    @cached_property
+    def _stored_on_tensorflow(self) -> set[str]:
+        """Some scripts keep their globals as attributes of `tf`."""
+        stores = [node for node in self.nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)]
+        return {node.attr for node in stores if self.dotted(node.value) == "tensorflow"}
 
     def api_names(self) -> set[str]:
         return self._api_names

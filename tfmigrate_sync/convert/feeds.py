@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from tfmigrate_sync.convert.arguments import written
+from tfmigrate_sync.convert.arguments import arguments, written
 from tfmigrate_sync.convert.code import method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.fetches import Fetch
@@ -35,6 +35,14 @@ def written_out(conversion: Conversion, fetch: Fetch) -> list[str] | None:
 
 def keys_of(conversion: Conversion, feed: ast.expr | None) -> list[Value]:
     return [key for value in conversion.values(feed) if isinstance(value, Entries) for key, _ in value.pairs]
+
+
+def of_hooks(conversion: Conversion) -> list[ast.expr]:
+    """The feeds that hooks add to each run."""
+    if "train.SessionRunArgs" not in conversion.code.api_names():
+        return []
+    calls = [call for call in conversion.calls() if conversion.code.api(call) == "train.SessionRunArgs"]
+    return [feed for call in calls if (feed := arguments(conversion, call).get("feed_dict"))]
 
 
 def possible_inputs(conversion: Conversion, feed: ast.expr) -> list[str]:

@@ -10,9 +10,11 @@ _SUCCESSORS = {
     "ExponentialMovingAverage": "averages.ExponentialMovingAverage",
     "FileWriter": "summaries.Writer",
     "Iterator": "batches.Reader",
+    "Layer": "objects.Layer",
     "Optimizer": "optimizers.Optimizer",
     "ReaderBase": "queues._FileReader",
     "Saver": "checkpoints.Saver",
+    "Sequential": "objects.Sequential",
     "VariableScope": "weights.Scope",
 }
 
@@ -23,6 +25,8 @@ def leave_missing_members(conversion: Conversion) -> None:
             owners = {
                 name for each in conversion.values(node.value) if isinstance(each, Plain) for name in each.classes
             }
+            if "Layer" in owners:
+                owners &= {"Sequential"} if "Sequential" in owners else set() if "RNNCell" in owners else {"Layer"}
             for owner in sorted(owners & _SUCCESSORS.keys()):
                 if node.attr not in bundle.members(_SUCCESSORS[owner]):
                     conversion.leave(node, f"`{node.attr}` of this {owner} has no native form here")

@@ -8,7 +8,6 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement, new
 from tfmigrate_sync.convert.fetches import Fetch, find_fetches
 from tfmigrate_sync.convert.outside import runs_once
-from tfmigrate_sync.convert.role_inputs import depends_on_task
 from tfmigrate_sync.convert.selection import Selection
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.record.facts import RESTART, Stack, Tensor
@@ -35,6 +34,9 @@ class Model:
         self.more_inputs = ""
         self.has_nested_inputs = False  # a key of a feed may stand for several tensors
         self.training: frozenset[Fetch] = frozenset()
+        self.shared_assignments: set[ast.AST] = set()  # that wait for the end of a training step
+        self.after_update: set[ast.AST] = set()  # those of them that follow the optimizer's update
+        self.conds_with_updates: set[ast.AST] = set()
         self.guards: dict[ast.AST, str] = {}  # a call -> the switch that it needs
         self.steps: list[Statement] = []
         self.parameters: dict[str, str] = {}  # name -> default
@@ -123,16 +125,16 @@ class Model:
         """Whether this call makes an operation that starts an iterator, with no need of the model."""
         return self.values.is_a(node, "Iterator", RESTART) and not self.values.starts_on_inputs(node)
 
-    def check_runs_everywhere(self, fetch: Fetch) -> None:
-        """Before the first update the chief's values go to all. After it, every worker must assign for itself."""
-        if self.conversion.target.has_servers:
-            return
-        runs = [run for run in self.conversion.facts.runs if self.code.at(run.stack[-1]) is fetch.call]
-        is_partial = self.values.ran_on_some_workers(fetch.call) and any(run.after_training for run in runs)
-        if is_partial or (
-            not runs and self.code.is_in_loop(fetch.call) and depends_on_task(self.conversion, fetch.call)
-        ):
-            self.conversion.leave(fetch.call, "only some workers make this assignment, and each now has its own copy")
+    def is_late(self, fetch: Fetch) -> bool:
+        """Whether this may run after an update."""
+        code = self.code
+        if runs := [run for run in self.conversion.facts.runs if fetch.call in map(code.at, run.stack[-2:])]:
+            return any(run.after_training for run in runs)
+        places: list[ast.AST] = [fetch.call]
+        for place in places:
+            places += [call for call in self.values.callers(code.scope(place)) if call not in places]
+        trains = [each.call.lineno for each in self.training if code.scope(each.call) is code.scope(fetch.call)]
+        return any(map(code.is_in_loop, places)) or any(line < fetch.call.lineno for line in trains)
 
     def add_step(self, step: Statement) -> None:
         self.steps.append(step)
@@ -155,6 +157,19 @@ class Model:
         parent = self.code.parents.get(node)
         is_initializer = isinstance(parent, ast.keyword) and "initializer" in (parent.arg or "")
         return [] if is_initializer else self.values.functions(node)
+
+    @cached_property
+    def branches(self) -> dict[ast.AST, list[ast.AST]]:
+        """Each `cond` of the model, with all that its branches reach."""
+        conversion = self.conversion
+        conds = [call for call in conversion.calls() if call in self.traced and self.code.api(call) == "cond"]
+        named = {call: [f for node in ast.walk(call) for f in self._callbacks(node)] for call in conds}
+        lambdas = {call: [node for node in ast.walk(call) if isinstance(node, ast.Lambda)] for call in conds}
+        return {call: [n for f in [*named[call], *lambdas[call]] for n in conversion.reachable(f)] for call in conds}
+
+    @cached_property
+    def in_branches(self) -> set[ast.AST]:
+        return {node for nodes in self.branches.values() for node in nodes}
 
     @cached_property
     def bindings(self) -> set[ast.AST]:

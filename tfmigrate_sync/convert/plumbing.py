@@ -16,6 +16,7 @@ _CLASSES = (
     *SESSIONS.split(),
     *("Server", "ClusterSpec", "ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions", "RunOptions"),
     *("QueueRunner", "Coordinator", "Graph", "Scaffold", "DeviceSpec", "StepContext"),
+    *("RunMetadata", "SessionCreator", "SessionManager", "GreedyLoadBalancingStrategy"),
 )
 _FUNCTIONS = {
     *INITIALIZERS,
@@ -29,6 +30,7 @@ _FUNCTIONS = {
     ),
     *("group", "no_op", "reset_default_graph", "disable_eager_execution", "disable_v2_behavior"),
     *("train.replica_device_setter", "train.start_queue_runners", "train.StepCounterHook", "train.write_graph"),
+    *("train.GlobalStepWaiterHook", "enable_resource_variables", "disable_resource_variables"),
 }
 _TOKENS = {"get_init_tokens_op", "get_clean_up_op", "chief_init_op", "local_step_init_op", "ready_for_local_init_op"}
 _OF_OPTIMIZERS = {*_TOKENS, "get_chief_queue_runner", "make_session_run_hook", "minimize", "apply_gradients"}

@@ -3,10 +3,8 @@
 import ast
 import re
 import symtable
-import sys
 import traceback
 from dataclasses import dataclass
-from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 from tfmigrate_sync.convert import leftovers, lint
@@ -16,6 +14,7 @@ from tfmigrate_sync.convert.conversion import Conversion, Remark
 from tfmigrate_sync.convert.document import Document
 from tfmigrate_sync.convert.imports import support_used, with_imports
 from tfmigrate_sync.convert.native import is_native
+from tfmigrate_sync.convert.packaging import as_utf8, requirements
 from tfmigrate_sync.convert.rules import all_rules
 from tfmigrate_sync.convert.target import Choice, Target, choose
 from tfmigrate_sync.errors import Location, Refusal
@@ -80,9 +79,7 @@ def _rewrite(conversion: Conversion) -> Converted:
     beside_script = plan.program.script.parent.relative_to(root)  # the one folder that Python is sure to search
     support = bundle(support_used("".join(marked.values())), conversion.target.has_servers)
     files |= {beside_script / path: text for path, text in support.items()}
-    files[Path("requirements.txt")] = _requirements(
-        files, {part.removesuffix(".py") for p in files for part in p.parts}
-    )
+    files[Path("requirements.txt")] = requirements(files)
     return Converted(files, root, plan.program.script.relative_to(root), sorted(conversion.remarks), conversion.target)
 
 
@@ -129,15 +126,8 @@ def _finished(marked: str, imported: frozenset[str]) -> str:
     document = Document(lint.without_repeated_imports(with_imports(marked)))
     drop_unused_imports(document, imported)
     lint.excuse_what_the_author_wrote(document)
-    return _CODING.sub(r"\1utf-8", str(document))
+    return as_utf8(str(document))
 
 
 def _requirements(files: dict[Path, str], local: set[str]) -> str:
-    nodes = [node for text in files.values() for node in ast.walk(ast.parse(text))]
-    modules = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    modules |= {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
-    foreign = {name.partition(".")[0] for name in modules} - local - sys.stdlib_module_names
-    installed = packages_distributions() if foreign - _PACKAGES.keys() else {}
-    packages = {_PACKAGES.get(name) or installed.get(name, [name])[0] for name in foreign}
-    series = ".".join(version("tensorflow").split(".")[:2])
-    return "".join(f"{name}>={series}\n" if name == "tensorflow" else f"{name}\n" for name in sorted(packages))
+    return requirements(files)

@@ -32,6 +32,14 @@ def is_in_config(conversion: Conversion, node: ast.AST, field: str) -> bool:
     return False
 
 
+def is_task_index(conversion: Conversion, node: ast.AST) -> bool:
+    """Whether this tells which worker it is."""
+    read = input_read_by(conversion, node)
+    is_index = (read and read.meaning not in ("job", "hosts", "count")) or is_in_config(conversion, node, "index")
+    is_job = (read and read.meaning == "job") or is_in_config(conversion, node, "type")
+    return bool(is_index or (is_job and conversion.chief_job)) or "chief" in getattr(node, "attr", "")
+
+
 def depends_on_task(conversion: Conversion, node: ast.AST) -> bool:
     """Whether a node is under an `if` that asks which worker this is."""
     code = conversion.code
@@ -40,10 +48,7 @@ def depends_on_task(conversion: Conversion, node: ast.AST) -> bool:
     seen: set[ast.AST] = set()
     while pending:
         each = pending.pop()
-        read = input_read_by(conversion, each)
-        is_index = (read and read.meaning not in ("job", "hosts", "count")) or is_in_config(conversion, each, "index")
-        is_job = (read and read.meaning == "job") or is_in_config(conversion, each, "type")
-        if is_index or (is_job and conversion.chief_job) or "chief" in getattr(each, "attr", ""):
+        if is_task_index(conversion, each):
             return True
         for definition in set(code.definitions(each)) - seen:
             seen.add(definition)

@@ -26,6 +26,8 @@ class StepWriter:
     def __init__(self, conversion: Conversion) -> None:
         self.conversion, self.code, self.model = conversion, conversion.code, conversion.model
         self.paths = conversion.paths
+        keys = [key for feed in feeds.of_hooks(conversion) for key in feeds.keys_of(conversion, feed)]
+        self.fed_by_hooks = sorted({name for key in keys if (name := feeds.name_of(conversion, [key]))})
         self.declarations: set[str] = set()
         self.written: dict[str, str] = {}  # a step's text -> its name
 
@@ -57,11 +59,13 @@ class StepWriter:
         if not feed or inputs.keys() == set(fetches):
             keywords, values = inputs[fetches[0]], feed.values if isinstance(feed, ast.Dict) else []
             passed = joined([f"{keyword}=", value] for keyword, value in zip(keywords, values, strict=True))
-            return passed, keywords, {f: list(map("{}={}".format, names, keywords)) for f, names in inputs.items()}
+            hooked = [name for name in self.fed_by_hooks if name not in keywords]
+            given = {f: list(map("{}={}".format, names + hooked, keywords + hooked)) for f, names in inputs.items()}
+            return passed, [*keywords, *(f"{name}=None" for name in hooked)], given
         keywords, more = feeds.possible_inputs(conversion, feed), [self.model.more_inputs] * bool(self.model.numbered)
         parameters = [*(f"{keyword}=None" for keyword in keywords), *(f"**{name}" for name in more)]
-        given = [f"{name}={name}" for name in [*keywords, *more]]
-        return feeds.unpacked(conversion, feed), parameters, dict.fromkeys(fetches, given)
+        handed_on = [f"{name}={name}" for name in [*keywords, *more]]
+        return feeds.unpacked(conversion, feed), parameters, dict.fromkeys(fetches, handed_on)
 
     def _define(self, fetch: Fetch, parameters: list[str], given: list[str]) -> str:
         conversion, model = self.conversion, self.model

@@ -33,6 +33,10 @@ def joined(items: Iterable[Part | list[Part]], separator: str = ", ") -> list[Pa
     return [part for item in items for part in [separator, *(item if isinstance(item, list) else [item])]][1:]
 
 
+def with_item(item: ast.withitem) -> list[Part]:
+    return [item.context_expr, " as ", item.optional_vars] if item.optional_vars else [item.context_expr]
+
+
 class Text:
     def __init__(self, source: str) -> None:
         self.tree = ast.parse(source)
@@ -44,7 +48,7 @@ class Text:
         self._dropped: set[ast.AST] = set()
         self._added: dict[ast.AST, list[tuple[Part, ...]]] = defaultdict(list)
         self._keywords: dict[ast.AST, str] = {}
-        self._vacated: dict[ast.AST, str] = {}
+        self._vacated: dict[ast.AST, tuple[Part, ...]] = {}
         self._wrappers: dict[ast.AST, tuple[str, str]] = {}
         self._children = cache(lambda node: list(_placed_children(node)))
         self._untouched = cache(lambda node: list(self._with_descendants(node)))
@@ -78,7 +82,7 @@ class Text:
         self._keywords[argument] = f"{keyword}="
         self._touch(argument)
 
-    def vacate(self, node: ast.AST, filler: str) -> None:
+    def vacate(self, node: ast.AST, *filler: Part) -> None:
         """Fills the place that a node had. Wherever else it is now a part, it keeps its text."""
         self._vacated[node] = filler
         self._touch(node)
@@ -187,7 +191,7 @@ class Text:
         return ",".join(lead + text for lead, text in items) + tail
 
     def _in_place(self, child: ast.AST) -> str:
-        return self._keywords.get(child, "") + (self._vacated.get(child) or self._render(child))
+        return self._keywords.get(child, "") + self.render(*self._vacated.get(child, [child]))
 
     def _splice(self, children: list[ast.AST], start: int, end: int) -> str:
         pieces = []
@@ -219,8 +223,8 @@ class Text:
         yield node
         for child in self._children(node):
             is_inside = not isinstance(part, Stretch) or part.start <= self.bounds(child)[0] < part.end
-            if is_inside and child not in self._dropped and child not in self._vacated:
-                yield from self._visible(child)
+            if is_inside and child not in self._dropped:
+                yield from self.visible(*self._vacated.get(child, [child]))
         for parts in self._added.get(node, []):
             yield from self.visible(*parts)
 

@@ -45,7 +45,7 @@ def with_functions_for_lambdas(plan: Plan) -> Plan:
             before, after = text.code[:start].rpartition("\n")[2], text.code[end:].partition("\n")[0]
             if not (before + after).strip(" \t#") and text.bounds(function)[1] == end:
                 name = ast.unparse(vars(node)["targets"][0])
-                edited = f"{edited[:start]}def {name}({parameters}): return{' ' * (edited[colon + 1] != ' ')}{edited[colon + 1 :]}"
+                edited = f"{edited[:start]}def {name}({parameters}): return {edited[colon + 1 :].lstrip(' ')}"
         plan = plan.with_module(replace(module, text=edited)) if edited != module.text else plan
     return plan
 

@@ -31,6 +31,8 @@ _RETURNS = {
     "get_default_graph": "Graph",
     "managed_session": "BaseSession",
     "prepare_or_wait_for_session": "BaseSession",
+    "prepare_session": "BaseSession",
+    "wait_for_session": "BaseSession",
     "make_one_shot_iterator": "Iterator",
     "make_initializable_iterator": "Iterator",
 }

@@ -9,6 +9,7 @@ from tfmigrate_sync.record.facts import Parameter, Successor
 
 _MISSING = object()
 
+_ASSERTIONS = "greater_equal less_equal near negative non_negative non_positive none_equal positive"
 # TensorFlow's own table sends these to compat.v1, although they have a successor that means the same.
 _KEPT_OUT_OF_THE_TABLE = {
     "set_random_seed": "random.set_seed",
@@ -18,6 +19,15 @@ _KEPT_OUT_OF_THE_TABLE = {
     "nn.max_pool": "nn.max_pool2d",
     "arg_max": "argmax",
     "arg_min": "argmin",
+    "where_v2": "where",
+    "py_func": "numpy_function",
+    "train.NewCheckpointReader": "train.load_checkpoint",
+    "nn.depthwise_conv2d_native": "nn.depthwise_conv2d",
+    **{
+        f"initializers.{kind}": f"{kind}_initializer"
+        for kind in ["constant", "ones", "random_normal", "random_uniform", "zeros"]
+    },
+    **{f"assert_{kind}": f"debugging.assert_{kind}" for kind in _ASSERTIONS.split()},
     "gfile.FastGFile": "io.gfile.GFile",
 }
 
@@ -28,7 +38,9 @@ def find_successors(names: Iterable[str]) -> dict[str, Successor]:
     found = {}
     for name in names:
         old = _look_up(old_api, name)
-        if name.startswith(("contrib.slim.", "contrib.layers.")):
+        if name.startswith("contrib.slim.learning."):
+            old = _look_up(import_module("tf_slim.learning"), name.rpartition(".")[2])
+        elif name.startswith(("contrib.slim.", "contrib.layers.")):
             old = _look_up(import_module("tf_slim"), name.rpartition(".")[2])
         elif name.startswith("python."):
             old = _look_up(import_module("tensorflow.python"), name.removeprefix("python."))

@@ -13,7 +13,8 @@ _METHODS = {"save": "sess save_path global_step latest_filename", "restore": "se
 
 
 def apply(conversion: Conversion) -> None:
-    redirect(conversion, {"train.Saver": "checkpoints.Saver"}, ignored=("sharded", "write_version", "allow_empty"))
+    table = {"train.Saver": "checkpoints.Saver", "train.checkpoint_exists": "checkpoints.exists"}
+    redirect(conversion, table, ignored=("sharded", "write_version", "allow_empty", "save_relative_paths"))
     for call in conversion.calls():
         if conversion.values.is_method(call, "Saver", *_METHODS):
             new = bundle.parameters(f"checkpoints.Saver.{method_name(call)}")

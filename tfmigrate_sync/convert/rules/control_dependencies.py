@@ -2,8 +2,8 @@
 
 import ast
 
-from tfmigrate_sync.convert.code import method_name
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.copies import follows_update
 from tfmigrate_sync.convert.stages import Stage
 
 STAGE = Stage.LOOPS
@@ -20,8 +20,7 @@ def apply(conversion: Conversion) -> None:
         earlier = context.args[0]
         if not any(map(conversion.plumbing, ast.walk(earlier))) and not any(t.effects for t in values.tensors(earlier)):
             continue
-        causes = [code.at(stack[-1]) for tensor in values.tensors(earlier) for stack in tensor.effects]
-        if any(cause and method_name(cause) in ("minimize", "apply_gradients") for cause in causes):
+        if follows_update(conversion, node.body[0]):
             _after_the_update(conversion, node)
         statement = code.statement(node)
         if any(isinstance(each, ast.Call) and not conversion.plumbing.is_lookup(each) for each in ast.walk(earlier)):
@@ -39,7 +38,8 @@ def _after_the_update(conversion: Conversion, block: ast.With) -> None:
     for call in averages:
         assert isinstance(call, ast.Call)
         conversion.add(call, "after_update=True")
-    inside_averages = {node for call in averages for node in ast.walk(call)}
+    waiting = {node for call in [*averages, *conversion.model.after_update] for node in ast.walk(call)}
     for node in [node for statement in block.body for node in conversion.reachable(statement)]:
-        if node not in inside_averages and isinstance(node, ast.expr) and values.is_variable(node):
+        is_read = isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store)
+        if node not in waiting and is_read and values.is_variable(node):
             conversion.leave(node, "this uses a variable after the update, within the same step")

@@ -16,6 +16,7 @@ _PURE_FUNCTIONS = {
     *("json.loads", "os.getenv"),
 }
 _PURE_METHODS = {"split", "join", "format", "strip", "get", "lower", "replace"}
+_PURE_APIS = {"get_default_graph", "get_collection", "no_op", "local_variables", "global_variables"}
 _PARSING = ("ArgumentParser", "parse_args")
 _ENTRY_POINT = "main"  # which tf.app.run finds by its name
 
@@ -91,7 +92,7 @@ class _Sweep:
             or method_name(call) in _PURE_METHODS
             or (method_name(call) in _PARSING and not self.has_options)
             or plumbing.is_called_on_plumbing(call)
-            or self.code.api(call) in ("get_default_graph", "get_collection", "no_op")
+            or self.code.api(call) in _PURE_APIS
             for call in ast.walk(node)
             if isinstance(call, ast.Call) and not self.conversion.is_dropped(call)
         )

@@ -2,11 +2,11 @@
 
 import ast
 
-from tfmigrate_sync.convert.code import literal
+from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.text import Part, joined
+from tfmigrate_sync.convert.text import joined, with_item
 
 STAGE = Stage.BLOCKS
 
@@ -19,7 +19,7 @@ def apply(conversion: Conversion) -> None:
             if not kept:
                 conversion.code.document(node).unwrap(conversion.code.statement(node))
             elif len(kept) < len(node.items):
-                conversion.restate(node, "with ", *joined(map(_parts, kept)), ":")
+                conversion.restate(node, "with ", *joined(map(with_item, kept)), ":")
         elif isinstance(node, ast.Assign) and _chooses_gpus(conversion, node.targets[0]):
             conversion.remove(node)
             conversion.note(node, "each worker takes one of the GPUs that it is started with")
@@ -34,13 +34,14 @@ def _marks_owner(conversion: Conversion, context: ast.expr) -> bool:
     return facts.has_own_variables and bool(is_own)
 
 
-def _parts(item: ast.withitem) -> list[Part]:
-    return [item.context_expr, " as ", item.optional_vars] if item.optional_vars else [item.context_expr]
-
-
 def _is_placement(conversion: Conversion, context: ast.expr) -> bool:
     values = conversion.values
-    if values.is_method(context, "Supervisor", "prepare_or_wait_for_session", "managed_session"):
+    if method_name(context) in (
+        "prepare_or_wait_for_session",
+        "managed_session",
+        "prepare_session",
+        "wait_for_session",
+    ):
         return False
     return (
         conversion.code.api(context) in ("device", "colocate_with", "container")

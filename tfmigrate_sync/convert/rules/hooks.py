@@ -16,6 +16,7 @@ _STOCK = {
     "train.SummarySaverHook": "loops.Summaries",
     "train.LoggingTensorHook": "loops.Logging",
     "train.NanTensorHook": "loops.StopOnNan",
+    "train.SecondOrStepTimer": "loops.Timer",
 }
 _WATCHED = dict.fromkeys(("tensors", "loss_tensor", "summary_op"), "select")
 # A hook's method -> the callback's, and how many parameters after `self` it loses.
@@ -39,10 +40,19 @@ def apply(conversion: Conversion) -> None:
             conversion.replace(node, *written(needs("loops.FinalValues"), "")[:-1], *compute, ")")
         elif api == "train.SessionRunArgs":
             given = arguments(conversion, node)
-            if given.keys() - {"fetches"}:
-                conversion.leave(node, "a callback can ask for tensors, but cannot feed them")
-            else:
-                conversion.replace(node, given.get("fetches", "None"))
+            conversion.replace(node, given.get("fetches", "None"))
+            if "feed_dict" in given:
+                _feed(conversion, node, given["feed_dict"])
+
+
+def _feed(conversion: Conversion, call: ast.Call, feed: ast.expr) -> None:
+    """What a hook fed becomes its `inputs`."""
+    method = conversion.code.scope(call)
+    if isinstance(method, ast.FunctionDef) and method.name == "before_run":
+        line = conversion.statement_like(call, f"{method.args.args[0].arg}.inputs = ", feed)
+        conversion.code.document(call).insert_before(conversion.code.statement(call), line)
+    else:
+        conversion.leave(call, "a callback feeds the model only from its own `before_run`")
 
 
 def _call_directly(conversion: Conversion, call: ast.Call) -> None:

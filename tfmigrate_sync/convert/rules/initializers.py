@@ -8,7 +8,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import new
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.tables import redirect
+from tfmigrate_sync.convert.tables import redirect, same_names
 
 STAGE = Stage.CALLS
 
@@ -23,6 +23,8 @@ _TABLE = {
     "initializers.glorot_normal": "initializers.glorot_normal",
     "uniform_unit_scaling_initializer": "initializers.unit_scaling",
     "initializers.uniform_unit_scaling": "initializers.unit_scaling",
+    "orthogonal_initializer": "initializers.orthogonal",
+    **same_names("initializers.", "initializers", "he_normal he_uniform lecun_normal orthogonal"),
     **{
         f"contrib.{home}.{old}": f"initializers.{new}"
         for home in ("layers", "slim")

@@ -6,21 +6,46 @@ from tfmigrate_sync.convert.tables import redirect, same_names
 
 STAGE = Stage.CALLS
 
-_SLIM = "arg_scope add_arg_scope avg_pool2d batch_norm conv2d dropout flatten fully_connected max_pool2d repeat"
+_SLIM = """arg_scope add_arg_scope avg_pool2d batch_norm conv2d conv2d_transpose dropout embed_sequence flatten
+    fully_connected layer_norm max_pool2d one_hot_encoding repeat separable_conv2d softmax stack"""
+_SLIMS_OTHER_NAMES = {"conv1d": "conv2d", "convolution": "conv2d"}
+_SLIMS_OTHER_NAMES |= {name.replace("conv", "convolution"): name for name in _SLIM.split() if "conv" in name}
+_LAYERS = """average_pooling1d average_pooling2d average_pooling3d batch_normalization conv1d conv2d conv2d_transpose
+    conv3d dense dropout flatten max_pooling1d max_pooling2d max_pooling3d separable_conv2d"""
+_OBJECTS = {
+    name: name
+    for name in ["Activation", "Conv1D", "Conv2D", "Dense", "Dropout", "Embedding", "Flatten", "LeakyReLU", "Reshape"]
+}
+_OBJECTS |= {
+    f"{extent}{short}{rank}D": f"{extent}{full}2D"
+    for extent in ("", "Global")
+    for full, other in (("MaxPooling", "MaxPool"), ("AveragePooling", "AvgPool"))
+    for short in (full, other)
+    for rank in (1, 2)
+}
 _TUTORIAL = "IMAGE_PIXELS IMAGE_SIZE NUM_CLASSES evaluation inference loss"
 _TABLE = {
-    **same_names(
-        "layers.", "layers", "average_pooling2d batch_normalization conv2d dense dropout flatten max_pooling2d"
-    ),
-    **same_names("contrib.slim.", "slim", _SLIM),
-    **same_names("contrib.slim.layers.", "slim", _SLIM),
-    **same_names("contrib.layers.", "slim", _SLIM),
-    **same_names("contrib.framework.", "slim", "arg_scope add_arg_scope"),
+    **same_names("layers.", "layers", _LAYERS),
+    **{
+        f"contrib.{home}.{old}": f"slim.{new}"
+        for home in ("slim", "slim.layers", "layers")
+        for old, new in ({name: name for name in _SLIM.split()} | _SLIMS_OTHER_NAMES).items()
+    },
+    **same_names("contrib.framework.", "slim", "arg_scope add_arg_scope get_variables_to_restore"),
+    **same_names("contrib.slim.", "slim", "get_variables_to_restore"),
     **same_names("examples.tutorials.mnist.mnist.", "tutorial", _TUTORIAL),
-    "contrib.layers.convolution2d": "slim.conv2d",
-    "contrib.slim.convolution2d": "slim.conv2d",
+    **{f"{home}.{old}": f"objects.{new}" for home in ("layers", "keras.layers") for old, new in _OBJECTS.items()},
+    **dict.fromkeys(("keras.Sequential", "keras.models.Sequential"), "objects.Sequential"),
 }
+# Keras 3 has these names too, but its layers and models cannot be made again in each pass.
+_KERAS_OWN = ("layers.", "keras.layers.", "keras.models.", "keras.Model", "keras.Input", "keras.backend.learning_phase")
 
 
 def apply(conversion: Conversion) -> None:
-    redirect(conversion, _TABLE)
+    for call in redirect(conversion, _TABLE):
+        for option in call.keywords if conversion.code.api(call).startswith("keras.") else []:
+            if (option.arg or "").endswith(("regularizer", "constraint")):
+                conversion.leave(call, f"a Keras layer's `{option.arg}` has no native form here")
+    for call in conversion.calls():
+        if conversion.code.api(call).startswith(_KERAS_OWN) and conversion.code.api(call) not in _TABLE:
+            conversion.leave(call, f"tf.{conversion.code.spelled(call.func)} has no native form here")

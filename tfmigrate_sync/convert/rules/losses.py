@@ -9,11 +9,14 @@ from tfmigrate_sync.convert.tables import redirect, same_names
 
 STAGE = Stage.CALLS
 
-_LOSSES = """absolute_difference hinge_loss huber_loss log_loss mean_squared_error sigmoid_cross_entropy
+_LOSSES = """absolute_difference cosine_distance hinge_loss huber_loss log_loss mean_squared_error sigmoid_cross_entropy
     softmax_cross_entropy sparse_softmax_cross_entropy"""
-_REGULARIZERS = "apply_regularization l1_regularizer l2_regularizer"
+_REGULARIZERS = "apply_regularization l1_l2_regularizer l1_regularizer l2_regularizer"
+_METRICS = """accuracy auc false_negatives false_positives mean mean_absolute_error mean_squared_error precision recall
+    root_mean_squared_error true_negatives true_positives"""
 _COLLECTED = {
     "add_loss": "add",
+    "get_losses": "added",
     "get_regularization_loss": "regularization_loss",
     "get_regularization_losses": "regularization_losses",
     "get_total_loss": "total",
@@ -22,7 +25,8 @@ _TABLE = {
     **same_names("losses.", "losses", _LOSSES),
     **same_names("contrib.layers.", "losses", _REGULARIZERS),
     **same_names("contrib.slim.", "losses", _REGULARIZERS),
-    **same_names("metrics.", "metrics", "accuracy mean mean_squared_error"),
+    **same_names("metrics.", "metrics", _METRICS),
+    "losses.Reduction": "losses.Reduction",
     **{
         f"{home}.{old}": f"losses.{new}"
         for home in ("losses", "contrib.losses", "contrib.slim.losses")
@@ -42,7 +46,7 @@ _OF_SLIM = {
 
 
 def apply(conversion: Conversion) -> None:
-    redirect(conversion, _TABLE)
+    redirect(conversion, _TABLE, {"dim": "axis"})
     for call in conversion.calls():
         home, _, name = conversion.code.api(call).rpartition(".")
         if home in ("contrib.losses", "contrib.slim.losses") and name in _OF_SLIM:

@@ -141,7 +141,8 @@ def _salvage(conversion: Conversion, node: ast.AST, handled: set[ast.AST]) -> It
 
 def _does_work(conversion: Conversion, node: ast.AST) -> bool:
     values = conversion.values
-    is_assignment = (conversion.code.api(node) or method_name(node)).startswith("assign") and isinstance(node, ast.Call)
+    name = conversion.code.api(node).rpartition(".")[2] or method_name(node)
+    is_assignment = name.startswith("assign") and isinstance(node, ast.Call)
     is_update = values.is_method(node, "Optimizer ExponentialMovingAverage", "minimize", "apply_gradients", "apply")
     is_call = bool(values.callees(node)) and not _only_unwraps(conversion, node)
     return is_assignment or is_update or is_call or values.starts_on_inputs(node)

@@ -13,8 +13,11 @@ from tfmigrate_sync.convert.values import bind
 
 STAGE = Stage.CALLS
 
-_OPTIMIZERS = "Adadelta Adagrad Adam Ftrl GradientDescent Momentum RMSProp"
-_SCHEDULES = "cosine_decay exponential_decay inverse_time_decay natural_exp_decay piecewise_constant polynomial_decay"
+_OPTIMIZERS = (
+    "Adadelta Adagrad AdagradDA Adam Ftrl GradientDescent Momentum ProximalAdagrad ProximalGradientDescent RMSProp"
+)
+_SCHEDULES = """cosine_decay cosine_decay_restarts exponential_decay inverse_time_decay linear_cosine_decay
+    natural_exp_decay noisy_linear_cosine_decay piecewise_constant polynomial_decay"""
 _TABLE = {
     **{f"train.{name}Optimizer": f"optimizers.{name}" for name in _OPTIMIZERS.split()},
     **same_names("train.", "schedules", _SCHEDULES),

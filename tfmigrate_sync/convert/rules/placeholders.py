@@ -75,7 +75,8 @@ def _spread(conversion: Conversion, numbered: set[ast.AST], made: dict[Chain, se
 
 def _fed_but_computed(conversion: Conversion) -> list[ast.AST]:
     """A script may feed any tensor, in place of computing it."""
-    keys = [key for fetch in conversion.model.fetches for key in feeds.keys_of(conversion, fetch.feed)]
+    given = [*(fetch.feed for fetch in conversion.model.fetches), *feeds.of_hooks(conversion)]
+    keys = [key for feed in given for key in feeds.keys_of(conversion, feed)]
     fed = {key for key in leaves(keys) if isinstance(key, Tensor) and key.origin and not key.is_input}
     places = {key: conversion.code.at(key.origin[-1]) for key in fed}
     found = {node for key, node in places.items() if node and key in conversion.values.tensors(node)}

@@ -8,14 +8,21 @@ from tfmigrate_sync.convert.tables import redirect, same_names
 STAGE = Stage.CALLS
 
 _CELLS = same_names("nn.rnn_cell.", "rnn", "BasicLSTMCell BasicRNNCell GRUCell LSTMCell")
+_CELLS |= same_names("contrib.rnn.", "rnn", "LSTMBlockCell")
 _OTHERS = {
-    **same_names("nn.rnn_cell.", "rnn", "DropoutWrapper LSTMStateTuple MultiRNNCell"),
-    **same_names("nn.", "rnn", "dynamic_rnn static_rnn"),
+    **same_names("nn.rnn_cell.", "rnn", "DropoutWrapper LSTMStateTuple MultiRNNCell RNNCell ResidualWrapper"),
+    **same_names("nn.rnn_cell.", "rnn", "OutputProjectionWrapper"),
+    **same_names("contrib.rnn.", "rnn", "OutputProjectionWrapper"),
+    **same_names("nn.", "sequences", "bidirectional_dynamic_rnn dynamic_rnn static_bidirectional_rnn static_rnn"),
+    "contrib.legacy_seq2seq.rnn_decoder": "sequences.rnn_decoder",
+    "contrib.legacy_seq2seq.sequence_loss": "sequences.loss_of_steps",
+    "contrib.legacy_seq2seq.sequence_loss_by_example": "sequences.loss_by_example",
+    "contrib.seq2seq.sequence_loss": "sequences.sequence_loss",
 }
 
 
 def apply(conversion: Conversion) -> None:
-    for call in redirect(conversion, _CELLS, ignored=("dtype",)):
+    for call in redirect(conversion, _CELLS, ignored=("dtype", "input_size")):
         if is_of_0x(conversion):
             conversion.add(call, "by_scope=True")
     redirect(conversion, _OTHERS, ignored=("dtype", "parallel_iterations", "swap_memory"))

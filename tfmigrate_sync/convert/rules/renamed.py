@@ -7,6 +7,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.members import leave_missing_members
 from tfmigrate_sync.convert.stages import Stage
+from tfmigrate_sync.convert.tables import redirect, same_names
 from tfmigrate_sync.record.facts import Successor
 
 STAGE = Stage.NAMES
@@ -24,20 +25,43 @@ _SYNONYMS = {
     "alpha": ("negative_slope",),
     "output_dtype": ("dtype",),
     "bytes": ("input_bytes",),
-    "ref": ("input",),
+    **dict.fromkeys(("ref", "tensor", "string_tensor"), ("input",)),
+    **dict.fromkeys(("rate", "dilation_rate"), ("dilations",)),
+    "ksizes": ("sizes",),
+    "seq_dim": ("seq_axis",),
+    "batch_dim": ("batch_axis",),
+    "concat_dim": ("axis",),
+    "reduction_axes": ("axis",),
+    "t": ("x",),
+    "msg": ("message",),
+    "filepattern": ("ckpt_dir_or_file",),
     **dict.fromkeys(("dirname", "filename"), ("path", "pattern")),
     **dict.fromkeys(("oldpath", "oldname"), ("src",)),
     **dict.fromkeys(("newpath", "newname"), ("dst",)),
 }
 _CASTS = {f"to_{old}": new for old, new in (("float", "float32"), ("double", "float64"))}
 _CASTS |= {f"to_{kind}": kind for kind in ("int32", "int64")}
-_SUPPORTED = {"nn.xw_plus_b": "ops.xw_plus_b", "SparseTensorValue": "numbered.SparseValue"}
+_SUPPORTED = {
+    **same_names("nn.", "ops", "relu_layer xw_plus_b"),
+    **same_names("", "ops", "batch_gather sparse_to_dense"),
+    **dict.fromkeys(("image.resize", "image.resize_images", "image.resize_bilinear"), "ops.resize"),
+    **dict.fromkeys(("io.tf_record_iterator", "python_io.tf_record_iterator"), "ops.records_in"),
+    **same_names("contrib.learn.preprocessing.", "vocabulary", "VocabularyProcessor"),
+    "contrib.training.HParams": "hyperparameters.HParams",
+    "image.resize_nearest_neighbor": "ops.resize_nearest",
+    "Print": "ops.printed",
+    "SparseTensorValue": "numbered.SparseValue",
+    "string_split": "ops.split_strings",
+}
+# TensorFlow 2 has these names, for something else.
+_FALSE_FRIENDS = ("summary.", "metrics.", "losses.", "image.extract_glimpse", "nn.ctc_loss")
 _LOGGING = {"logging.warn": "warning", "logging.set_verbosity": "setLevel"}
 
 
 def apply(conversion: Conversion) -> None:
     code = conversion.code
     leave_missing_members(conversion)
+    redirect(conversion, _SUPPORTED, {"delimiter": "sep"})
     covered = {node for left in conversion.left for node in ast.walk(left) if node is getattr(left, "func", None)}
     for node in conversion.shown():
         if node in covered:
@@ -74,7 +98,7 @@ def _rename(conversion: Conversion, node: ast.expr) -> None:
         conversion.replace(node, f"{needs('tf.get_logger')}().{name}" if call else needs(f"logging.{name}"))
     elif call and _special_call(conversion, call, api):
         pass
-    elif not successor or not successor.name:
+    elif not successor or not successor.name or api.startswith(_FALSE_FRIENDS):
         conversion.leave(node, f"tf.{conversion.code.spelled(node)} has no native form here")
     elif not call or _fit_arguments(conversion, call, successor):
         conversion.replace(node, needs(f"tf.{successor.name}"))
@@ -84,8 +108,8 @@ def _special_call(conversion: Conversion, call: ast.Call, api: str) -> bool:
     given = arguments(conversion, call)
     if api in _CASTS:
         conversion.replace(call, *written(needs("tf.cast"), given["x"], needs(f"tf.{_CASTS[api]}")))
-    elif api in _SUPPORTED or (api == "where" and "x" in given):
-        to_support(conversion, call, _SUPPORTED.get(api, "ops.where"))
+    elif api == "where" and "x" in given:
+        to_support(conversion, call, "ops.where")
     elif api == "div":
         conversion.replace(call, *written(needs("ops.divide"), given["x"], given["y"]))
     elif api == "name_scope":
@@ -112,7 +136,11 @@ def _fit_arguments(conversion: Conversion, call: ast.Call, successor: Successor)
     if api == "nn.softmax_cross_entropy_with_logits" and _is_learned(conversion, given["labels"]):
         conversion.replace(given["labels"], needs("tf.stop_gradient"), "(", given["labels"], ")")
     # An initializer is now told its type when it is called.
-    ignored = ["dtype", "verify_shape"] * ("initializer" in api) + ["partition_strategy"] * ("embedding" in api)
+    ignored = (
+        ["dtype", "verify_shape"] * ("initializer" in api)
+        + ["partition_strategy"] * api.startswith("nn.")
+        + ["colocate_gradients_with_ops"]
+    )
     if not adapt(conversion, call, list(new), old, renamed, ignored):
         return False
     for name, default in old:

@@ -1,12 +1,16 @@
 """Each `sess.run`, `.eval()` and `.run()` becomes a call of a tf.function that returns what was fetched."""
 
 import ast
+import json
+import re
 from itertools import groupby
 
 from tfmigrate_sync.convert import feeds
 from tfmigrate_sync.convert.arguments import operand, written
+from tfmigrate_sync.convert.assignment import assignment_at
 from tfmigrate_sync.convert.code import method_name
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.copies import check_copies
 from tfmigrate_sync.convert.document import new
 from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.imports import needs
@@ -14,17 +18,22 @@ from tfmigrate_sync.convert.paths import LOOKUPS, Paths, Unreachable
 from tfmigrate_sync.convert.plumbing import INITIALIZERS, LOCAL_INITIALIZERS
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.step_writer import StepWriter
-from tfmigrate_sync.convert.values import is_of, leaves
+from tfmigrate_sync.convert.values import bind, is_of, leaves
 from tfmigrate_sync.record.facts import RESTART, Plain, Variable
 
 STAGE = Stage.STEPS
 
+_PART_OF_METRIC = re.compile(r"(/(true|false)_\w+/count|/\w+):0$")  # what follows the scope in a variable's name
+
 
 def apply(conversion: Conversion) -> None:
     writer = StepWriter(conversion)
+    _load_directly(conversion)
     for call, group in groupby(conversion.model.fetches, lambda fetch: fetch.call):
         fetches = list(group)
         _reset_metrics(conversion, fetches[0])
+        for node in ast.walk(fetches[0].wanted):
+            check_copies(conversion, node, fetches)
         try:
             if fetches[0].kind == "watched":
                 writer.watch(fetches)
@@ -36,6 +45,14 @@ def apply(conversion: Conversion) -> None:
             conversion.leave(call, str(reason))
     _look_up_names(conversion, writer.paths)
     feeds.name_keys(conversion)
+
+
+def _load_directly(conversion: Conversion) -> None:
+    """`variable.load(value, session)` is a plain assignment."""
+    for call in conversion.calls():
+        if method_name(call) == "load" and (made := assignment_at(conversion, call)):
+            check_copies(conversion, call, [Fetch(call, call)])
+            conversion.replace(call, *operand(made.variable), ".assign(", made.value, ")")
 
 
 def _look_up_names(conversion: Conversion, paths: Paths) -> None:
@@ -62,21 +79,11 @@ def _evaluate_in_place(conversion: Conversion, fetch: Fetch) -> None:
     elif any(isinstance(leaf, Plain) and isinstance(leaf.constant, str) for leaf in leaves(conversion.values(wanted))):
         raise Unreachable("this fetches by a name that no tensor of the model has")
     else:
-        if any(tensor.effects for tensor in fetch.tensors):
-            conversion.model.check_runs_everywhere(fetch)
-            _check_not_added(conversion, fetch)
         is_single = conversion.values.is_variable(wanted) or conversion.code.api(fetch.call) == "train.global_step"
         parts = [*operand(wanted), ".numpy()"] if is_single else written(needs("steps.to_numpy"), wanted)
         if isinstance(code.parents[fetch.call], ast.Expr) and fetch.kind == "run":
             parts = [wanted]
         conversion.replace(fetch.node, *["lambda: "] * (fetch.kind == "final"), *parts)
-
-
-def _check_not_added(conversion: Conversion, fetch: Fetch) -> None:
-    names = [conversion.code.api(node) or method_name(node) for node in ast.walk(fetch.wanted)]
-    has_copies = conversion.facts.workers > 1 and not conversion.target.has_servers
-    if has_copies and {"assign_add", "assign_sub"}.intersection(names):
-        raise Unreachable("each worker added this to the one shared variable; now each has a copy of its own")
 
 
 def _never_wait(conversion: Conversion, fetch: Fetch) -> None:
@@ -102,15 +109,6 @@ def _restart(conversion: Conversion, fetch: Fetch) -> None:
         raise Unreachable("this starts an iterator and does something else too; give the iterator its own call")
 
 
-def _is_late(conversion: Conversion, fetch: Fetch) -> bool:
-    """Whether this may run after an update."""
-    code = conversion.code
-    runs = [run for run in conversion.facts.runs if any(code.at(span) is fetch.call for span in run.stack[-2:])]
-    if runs:
-        return any(run.after_training for run in runs)
-    return code.is_in_loop(fetch.call)
-
-
 def _initializers(conversion: Conversion, fetch: Fetch) -> list[ast.AST]:
     """The calls that made the operations which this fetches, those inside a group included."""
     values, fetched = conversion.values, set(fetch.tensors)
@@ -120,41 +118,35 @@ def _initializers(conversion: Conversion, fetch: Fetch) -> list[ast.AST]:
     return [node for node in conversion.plumbing.sources if (fetched | grouped) & set(values.tensors(node))]
 
 
+def _initialized_by(conversion: Conversion, initializer: ast.AST) -> list[Variable]:
+    given = bind(initializer, ["var_list"]).get("var_list") if isinstance(initializer, ast.Call) else None
+    return [leaf for leaf in leaves(conversion.values(given)) if isinstance(leaf, Variable) and leaf.origin]
+
+
 def _is_of_metrics(conversion: Conversion, initializer: ast.AST) -> bool:
     code = conversion.code
-    if code.api(initializer) in LOCAL_INITIALIZERS:
-        return True
-    given = [*getattr(initializer, "args", []), *(each.value for each in getattr(initializer, "keywords", []))]
-    variables = [leaf for node in given for leaf in leaves(conversion.values(node)) if isinstance(leaf, Variable)]
-    makers = {code.at(variable.origin[-1]) for variable in variables if variable.origin}
-    return bool(makers) and all(node and "metrics." in code.api(node) for node in makers)
+    makers = {code.at(variable.origin[-1]) for variable in _initialized_by(conversion, initializer)}
+    are_metrics = bool(makers) and all(node and code.api(node).startswith("metrics.") for node in makers)
+    return are_metrics or code.api(initializer) in LOCAL_INITIALIZERS
 
 
 def _reset_metrics(conversion: Conversion, fetch: Fetch) -> None:
     code = conversion.code
-    is_early = conversion.values.recorded(fetch.call) and not _is_late(conversion, fetch)
+    is_early = conversion.values.recorded(fetch.call) and not conversion.model.is_late(fetch)
     if is_early or not any("metrics." in name for name in code.api_names()):
         return
     for node in [node for node in _initializers(conversion, fetch) if _is_of_metrics(conversion, node)]:
-        given = [
-            leaf
-            for each in ast.iter_child_nodes(node)
-            for leaf in leaves(conversion.values(getattr(each, "value", each)))
-        ]
-        names = sorted({each.name.rpartition("/")[0] for each in given if isinstance(each, Variable)})
-        makers = {each.origin for each in given if isinstance(each, Variable)}
-        if names and len(makers) < _count_metrics(conversion):
-            conversion.leave(fetch.call, "this resets some of the metrics, and native code resets them all")
-        code.document(fetch.call).insert_before(code.statement(fetch.call), new(f"{needs('metrics.reset')}()"))
-
-
-def _count_metrics(conversion: Conversion) -> int:
-    calls = [call for call in conversion.calls() if conversion.code.api(call).startswith("metrics.")]
-    return len({tensor.origin for call in calls for tensor in conversion.values.tensors(call)})
+        variables = _initialized_by(conversion, node)
+        calls = [call for call in conversion.calls() if code.api(call).startswith("metrics.")]
+        every = {tensor.origin for call in calls for tensor in conversion.values.tensors(call)}
+        some = variables if {variable.origin for variable in variables} != every else []
+        scopes = {json.dumps(_PART_OF_METRIC.sub("", variable.name)) for variable in some}
+        reset = new(*written(needs("metrics.reset"), *sorted(scopes)))
+        code.document(fetch.call).insert_before(code.statement(fetch.call), reset)
 
 
 def _drop(conversion: Conversion, fetch: Fetch) -> None:
-    code, is_late = conversion.code, _is_late(conversion, fetch)
+    code, is_late = conversion.code, conversion.model.is_late(fetch)
     made_by = {code.api(node) for node in _initializers(conversion, fetch) if not _is_of_metrics(conversion, node)}
     is_own_initializer = any(tensor.name.endswith("/Assign") for tensor in fetch.tensors)
     causes = [code.at(stack[-1]) for tensor in fetch.tensors for stack in tensor.effects if stack]

@@ -1,21 +1,22 @@
 """An update used to happen when it was fetched. Now the step that wants it passes a switch to the model."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tfmigrate_sync.convert.arguments import arguments
+from tfmigrate_sync.convert.assignment import assignment_at
 from tfmigrate_sync.convert.chains import Chain, from_model, is_taken_by, pass_down
-from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.copies import check_copies, classify
 from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.rules.queues import BATCHES
 from tfmigrate_sync.convert.stages import Stage
 
 STAGE = Stage.INPUTS
 
+_MOVING = ("statistics", "average", "moving")
 # The kinds of call that always run, with the keyword that tells them whether to make their change.
-_KEYWORDS = {"statistics": "update", "average": "update", "metric": "update", "batch": "needed"}
-_ASSIGNMENTS = ("assign", "assign_add", "assign_sub")
+_KEYWORDS = {"statistics": "update", "average": "update", "metric": "update", "moving": "update", "batch": "needed"}
 
 
 def apply(conversion: Conversion) -> None:
@@ -37,10 +38,11 @@ def apply(conversion: Conversion) -> None:
             group = training if kind not in ("assignment", "start") else group
             if kind == "assignment":
                 conversion.leave(chain[-1], "this assignment never ran, so it is not known which step wants it")
-        if kind == "statistics" and group & training:
+        is_shared = kind == "assignment" and classify(conversion, chain[-1], group)
+        if (is_shared or kind in _MOVING) and group & training:
             group = _without_evaluation(conversion, chain[-1], group)
         if kind == "assignment":
-            _check_assignment(conversion, chain[-1], group)
+            check_copies(conversion, chain[-1], group)
         if group not in names:
             names[group] = _switch_name(conversion, chain, group == training)
             model.parameters[names[group]] = "False"
@@ -48,6 +50,7 @@ def apply(conversion: Conversion) -> None:
                 model.switches.setdefault(fetch, []).append(names[group])
         given[chain] = names[group]
 
+    _note_branches(conversion, kinds)
     for call, switch in pass_down(conversion, given, "False", "update").items():
         assert isinstance(call, ast.Call)
         if switch != "True" and kinds[call] in _KEYWORDS:
@@ -69,14 +72,18 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
         return "batch"
     if values.starts_on_inputs(call):
         return "start"
-    if api in _ASSIGNMENTS or (method_name(call) in _ASSIGNMENTS and values.is_variable(receiver(call))):
+    if api.endswith("moving_averages.assign_moving_average"):
+        return "moving"
+    if assignment_at(conversion, call):
         return "assignment"
     if api.startswith("metrics."):
         return "metric"
     may_normalize = api.startswith("contrib.") and "normalizer_fn" in {*conversion.names, *arguments(conversion, call)}
     if last in ("batch_norm", "batch_normalization") and api != "nn.batch_normalization":
         return "statistics"
-    return "statistics" if may_normalize and last in ("conv2d", "fully_connected", "repeat") else None
+    return (
+        "statistics" if may_normalize and (last in ("fully_connected", "repeat", "stack") or "conv" in last) else None
+    )
 
 
 def _wanting(conversion: Conversion, chain: Chain, fetches: Iterable[Fetch]) -> frozenset[Fetch]:
@@ -100,22 +107,20 @@ def _without_evaluation(conversion: Conversion, call: ast.AST, group: frozenset[
     updating = {fetch for fetch in group if any(map(conversion.plumbing.is_gone, fetch.tensors))}
     kept = group & (conversion.model.training | updating)
     if kept != group:
-        conversion.note(call, "only training moves this layer's statistics now, even if evaluation uses training mode")
+        conversion.note(call, "only training moves these statistics now, even if evaluation uses training mode")
     return kept
 
 
-def _check_assignment(conversion: Conversion, call: ast.AST, group: frozenset[Fetch]) -> None:
-    """Each worker now assigns to its own copy, which is right only if all assign the same."""
-    if not conversion.target.is_lock_step:
-        return
-    if group and conversion.facts.workers > 1 and (conversion.code.api(call) or method_name(call)) != "assign":
-        # What each adds can travel with the gradients, but then the sum is not known before the step ends.
-        kept = [fetch for fetch in group if not isinstance(conversion.code.parents[fetch.call], ast.Expr)]
-        is_fetched = any(set(fetch.tensors) & set(conversion.values.tensors(call)) for fetch in kept)
-        if is_fetched or not (conversion.target.has_servers or group <= conversion.model.training):
-            conversion.leave(call, "each worker added this to the one shared variable; now each has a copy of its own")
-    for fetch in group:
-        conversion.model.check_runs_everywhere(fetch)
+def _note_branches(conversion: Conversion, kinds: Mapping[ast.Call, str]) -> None:
+    model = conversion.model
+    for cond, nodes in model.branches.items():
+        inside = {call: kinds[call] for call in nodes if isinstance(call, ast.Call) and call in kinds}
+        if any(kind in _MOVING or call in model.shared_assignments for call, kind in inside.items()):
+            model.conds_with_updates.add(cond)
+        for call, kind in inside.items():
+            is_immediate = kind in ("assignment", "metric") and call not in model.shared_assignments
+            if kind in ("optimizer", "batch") or (is_immediate and cond in model.conds_with_updates):
+                conversion.leave(call, "this happens only in one branch of a `cond`, and a step cannot switch it so")
 
 
 def _switch_name(conversion: Conversion, chain: Chain, is_training: bool) -> str:

@@ -1,17 +1,20 @@
 """A Supervisor or a MonitoredTrainingSession becomes a Loop, which resumes, saves and stops as it did."""
 
 import ast
+from collections.abc import Mapping
 
-from tfmigrate_sync.convert.arguments import arguments, written
+from tfmigrate_sync.convert.arguments import adapt, arguments, signature, written
 from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.text import Part
+from tfmigrate_sync.convert.text import Part, joined, with_item
+from tfmigrate_sync.convert.values import bind
 
 STAGE = Stage.LOOPS
 
 _MONITORED = "_MonitoredSession"
+_PREPARE_SESSION = "master init_op saver checkpoint_dir checkpoint_filename_with_path"
 _ITS_METHODS = ("should_stop", "close")
 
 
@@ -23,11 +26,17 @@ def apply(conversion: Conversion) -> None:
             _supervisor(conversion, call)
         elif api == "train.MonitoredTrainingSession":
             _monitored(conversion, call, names)
+        elif api == "train.MonitoredSession":
+            _created(conversion, call, names)
+        elif conversion.values.is_method(call, "SessionManager", "prepare_session", "wait_for_session"):
+            _start(conversion, call, _resuming(conversion, bind(call, _PREPARE_SESSION.split())), None)
+        elif conversion.values.is_method(call, "Supervisor", "summary_computed"):
+            adapt(conversion, call, ["summary", "global_step"], signature("sess summary global_step"), ignored=["sess"])
         elif conversion.values.is_method(call, "Supervisor", "prepare_or_wait_for_session", "managed_session"):
             _start(conversion, call, [receiver(call)], None)
         elif conversion.values.is_method(call, "Supervisor", "stop", "request_stop"):
             conversion.replace(call, receiver(call), f".{method_name(call)}()")
-        elif conversion.values.is_method(call, "Supervisor", "summary_computed", "loop", "wait_for_stop"):
+        elif conversion.values.is_method(call, "Supervisor", "loop"):
             conversion.leave(call, f"a Supervisor's `{method_name(call)}` has no native form here")
     for node in conversion.shown():
         if conversion.values.is_method(node, _MONITORED, *_ITS_METHODS):
@@ -62,8 +71,11 @@ def _start(conversion: Conversion, call: ast.Call, loop: list[Part], name: str |
     """Rewrites the statement that opened a session so that it starts `loop`."""
     parent = conversion.code.parents[call]
     statement = conversion.code.statement(call)
-    if isinstance(parent, ast.withitem) and len(vars(statement.node)["items"]) == 1:
-        conversion.restate(call, "with ", *loop, f" as {name}:" if name else ":")
+    if isinstance(parent, ast.withitem):
+        shown = set(conversion.code.document(call).visible(*statement.head.parts))
+        items = [item for item in vars(statement.node)["items"] if item.context_expr in shown]
+        own = [*loop, f" as {name}" * bool(name)]
+        conversion.restate(call, "with ", *joined(own if item is parent else with_item(item) for item in items), ":")
     elif isinstance(parent, ast.Assign | ast.Expr | ast.Return):
         started = [*loop, ".start()"]
         if call in conversion.model.traced:
@@ -75,29 +87,84 @@ def _start(conversion: Conversion, call: ast.Call, loop: list[Part], name: str |
 
 def _supervisor(conversion: Conversion, call: ast.Call) -> None:
     given = arguments(conversion, call)
-    if literal(given.get("init_fn", ast.Constant(None))) is not None:
-        conversion.leave(call, "`init_fn` takes a session")
-    saves = "logdir" in given and literal(given.get("saver")) is not None
+    common = {"global_step": given.get("global_step"), "init_fn": _init_fn(conversion, given.get("init_fn"))}
+    saves = literal(given.get("logdir", ast.Constant(None))) is not None and literal(given.get("saver")) is not None
     if saves:
         options = {"saver": given.get("saver"), "save_secs": given.get("save_model_secs"), "save_at_end": "False"}
-        loop = written(needs("loops.SavingLoop"), given["logdir"], global_step=given.get("global_step"), **options)
+        kind = (
+            "SummarizingLoop" if {"summary_computed", "summary_writer"} & conversion.code.attributes else "SavingLoop"
+        )
+        loop = written(needs(f"loops.{kind}"), given["logdir"], **common, **options)
     else:
-        loop = written(needs("loops.Loop"), global_step=given.get("global_step"))
+        loop = written(needs("loops.Loop"), **common)
     conversion.replace(call, *loop)
     if saves and literal(given.get("summary_op")) is not None and _has_summaries(conversion):
         conversion.note(call, "no thread writes summaries in the background any more; the script's own still are")
 
 
+def _init_fn(conversion: Conversion, given: ast.expr | None) -> ast.expr | None:
+    """It loses its parameters, which were the session and perhaps the scaffold."""
+    if given is None or literal(given) is None:
+        return None
+    source = conversion.code.resolved(given)
+    functions = conversion.values.functions(given) or conversion.code.definitions(given)
+    if isinstance(source, ast.Lambda):
+        conversion.replace(source, "lambda: ", source.body)
+    elif functions and all(isinstance(each, ast.FunctionDef) for each in functions):
+        for function in functions:
+            parameters = vars(function)["args"].args
+            for parameter in parameters[isinstance(conversion.code.parents[function], ast.ClassDef) :]:
+                conversion.drop(parameter)
+    elif conversion.code.api(source).rpartition(".")[2] != "assign_from_checkpoint_fn":
+        conversion.leave(given, "cannot tell which function this is, and it takes a session")
+    return given
+
+
+def _scaffold(conversion: Conversion, given: ast.expr | None) -> dict[str, ast.expr]:
+    if given is None or literal(given) is None:
+        return {}
+    source = conversion.code.resolved(given)
+    if isinstance(source, ast.Call) and conversion.code.api(source) == "train.Scaffold":
+        return arguments(conversion, source)
+    made = [call for call in conversion.calls() if conversion.code.api(call) == "train.Scaffold"]
+    if any({"init_fn", "saver"} & arguments(conversion, call).keys() for call in made):
+        conversion.leave(given, "cannot tell which Scaffold this is, and so which saver or `init_fn` it has")
+    return {}
+
+
+def _hooks(conversion: Conversion, given: Mapping[str, ast.expr]) -> dict[str, Part | list[Part] | None]:
+    names = [name for name in ("hooks", "chief_only_hooks") if name in given]
+    return {name: given[name] for name in names if not _has_no_hooks(conversion, given[name])}
+
+
+def _resuming(conversion: Conversion, given: Mapping[str, ast.expr], **options: Part | list[Part] | None) -> list[Part]:
+    """A loop that starts from a checkpoint, if it was given a folder, and saves none by itself."""
+    options["init_fn"] = _init_fn(conversion, given.get("init_fn"))
+    if file := given.get("checkpoint_filename_with_path"):
+        conversion.leave(file, "a loop resumes from a folder; restore this file with a Saver")
+    if "checkpoint_dir" not in given:
+        return written(needs("loops.Loop"), **options)
+    folder = given["checkpoint_dir"]
+    return written(needs("loops.SavingLoop"), folder, saver=given.get("saver"), save_secs="None", **options)
+
+
+def _created(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]) -> None:
+    """Only the chief's session creator had anything to say, and only the chief resumes."""
+    code = conversion.code
+    creators = [each for each in conversion.calls() if code.api(each) == "train.ChiefSessionCreator"]
+    given = arguments(conversion, creators[0]) if creators else {}
+    given |= _scaffold(conversion, given.get("scaffold"))
+    is_needed = {"checkpoint_dir", "init_fn"} & given.keys()
+    if len(creators) > 1 or (is_needed and code.scope(creators[0]) is not code.scope(call)):
+        conversion.leave(call, "make this session's one ChiefSessionCreator in the function that opens it")
+    loop = _resuming(conversion, given, **_hooks(conversion, arguments(conversion, call)))
+    _start(conversion, call, loop, _name_loop(conversion, call, names))
+
+
 def _monitored(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]) -> None:
-    code, given = conversion.code, arguments(conversion, call)
-    scaffold = code.resolved(given["scaffold"]) if "scaffold" in given else None
-    from_scaffold = arguments(conversion, scaffold) if isinstance(scaffold, ast.Call) else {}
-    if "init_fn" in from_scaffold or (scaffold and not from_scaffold and literal(scaffold) is not None):
-        conversion.leave(call, "this Scaffold sets the model up in a way that has no native form here")
-    options: dict[str, Part | list[Part] | None] = {}
-    for name in ("hooks", "chief_only_hooks"):
-        if name in given and not _has_no_hooks(conversion, given[name]):
-            options[name] = given[name]
+    given = arguments(conversion, call)
+    from_scaffold = _scaffold(conversion, given.get("scaffold"))
+    options = _hooks(conversion, given) | {"init_fn": _init_fn(conversion, from_scaffold.get("init_fn"))}
     folder = given.get("checkpoint_dir")
     if folder is None or literal(folder) is None:
         loop = written(needs("loops.Loop"), **options)

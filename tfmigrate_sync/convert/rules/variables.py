@@ -8,7 +8,6 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.tables import redirect
-from tfmigrate_sync.convert.values import bind
 from tfmigrate_sync.record.facts import Function, Plain
 
 STAGE = Stage.CALLS
@@ -21,6 +20,8 @@ _FUNCTIONS = {
     **dict.fromkeys(("global_variables", "all_variables"), "weights.all_variables"),
     **{f"train.{verb}_global_step": "weights.global_step" for verb in ("get", "create", "get_or_create")},
     **{f"contrib.{home}.get_variables": "weights.all_variables" for home in ("slim", "framework")},
+    **dict.fromkeys(("model_variables", "contrib.slim.get_model_variables"), "weights.model_variables"),
+    "make_template": "weights.template",
     "add_to_collection": "tracing.collect",
     "get_collection": "tracing.collected",
 }
@@ -39,11 +40,6 @@ def apply(conversion: Conversion) -> None:
         if isinstance(node, ast.Call):
             if api in ("Variable", "get_variable"):
                 _declaration(conversion, node, api)
-            elif _is_shared_sum(conversion, node):
-                _add_from_each_worker(conversion, node)
-            elif api in ("assign", "assign_add", "assign_sub"):
-                given = arguments(conversion, node)
-                conversion.replace(node, *operand(given["ref"]), f".{api}(", given["value"], ")")
             elif method_name(node) == "initialized_value" and values.is_variable(receiver(node)):
                 conversion.replace(node.func, *operand(receiver(node)), ".read_value")
         elif api == "AUTO_REUSE":
@@ -52,22 +48,6 @@ def apply(conversion: Conversion) -> None:
             conversion.replace(node, f'"{key}"')
         else:
             _name_of_operation(conversion, node)
-
-
-def _is_shared_sum(conversion: Conversion, call: ast.Call) -> bool:
-    api = conversion.code.api(call)
-    name = api or (method_name(call) and conversion.values.is_variable(receiver(call)) and method_name(call))
-    is_in_step = call in conversion.model.traced and call not in conversion.left
-    is_shared = conversion.facts.workers > 1 and conversion.target.is_lock_step
-    return name in ("assign_add", "assign_sub") and is_in_step and is_shared
-
-
-def _add_from_each_worker(conversion: Conversion, call: ast.Call) -> None:
-    api = conversion.code.api(call)
-    given = arguments(conversion, call) if api else {"ref": receiver(call), **bind(call, ["delta"])}
-    amount = given.get("value") or given["delta"]
-    signed = ["-", *operand(amount)] if (api or method_name(call)) == "assign_sub" else [amount]
-    conversion.replace(call, needs("updates.add"), "(", given["ref"], ", ", *signed, ")")
 
 
 def _name_of_operation(conversion: Conversion, node: ast.AST) -> None:
@@ -79,7 +59,8 @@ def _name_of_operation(conversion: Conversion, node: ast.AST) -> None:
 def _declaration(conversion: Conversion, call: ast.Call, api: str) -> None:
     given = arguments(conversion, call)
     keys = [conversion.code.api(each) for each in getattr(given.get("collections"), "elts", [])]
-    ignored = ["use_resource", *["collections"] * bool(keys and set(keys) <= _USUAL_COLLECTIONS)]
+    is_own = keys == ["GraphKeys.LOCAL_VARIABLES"] and conversion.values.ran_on_some_workers(call)
+    ignored = ["use_resource", *["collections"] * bool(keys and (is_own or set(keys) <= _USUAL_COLLECTIONS))]
     initial = given.get("initial_value" if api == "Variable" else "initializer")
     kinds = conversion.values(initial)
     is_value = bool(kinds) and not any(map(_is_callable, kinds))

@@ -5,12 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import tracing, updates, weights
+from . import branches, tracing, updates, weights
 
 
 def move_towards(average: tf.Variable, value: tf.Tensor, decay: Any, when: Any = True) -> None:
     """Moves `average` towards each worker's own `value` when the step ends."""
-    rate = tf.cast(when, average.dtype) * tf.cast(1.0 - decay, average.dtype)
+    rate = branches.taken(average.dtype) * tf.cast(when, average.dtype) * tf.cast(1.0 - decay, average.dtype)
 
     def apply(theirs: tf.Tensor, their_rate: tf.Tensor) -> None:
         average.assign_sub((average - theirs) * their_rate)
@@ -78,3 +78,10 @@ class ExponentialMovingAverage:
 
     def average_name(self, var: tf.Variable) -> str:
         return f"{weights.name_of(var)}/{self.name}"
+
+    def variables_to_restore(self, moving_avg_variables: Sequence[tf.Variable] | None = None) -> dict[str, tf.Variable]:
+        """For a Saver that loads each average into the variable that it is the average of."""
+        averaged = weights.trainable_variables() if moving_avg_variables is None else moving_avg_variables
+        found = {self.average_name(variable): variable for variable in averaged}
+        taken = {*found, *map(weights.name_of, averaged)}
+        return found | {weights.name_of(v): v for v in weights.all_variables() if weights.name_of(v) not in taken}

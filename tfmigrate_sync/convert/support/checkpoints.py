@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,12 +12,34 @@ import tensorflow as tf
 
 from . import weights
 
+_NAMES_OF_0X = {
+    "lstm_cell/kernel": "LSTMCell/W_0",
+    "lstm_cell/bias": "LSTMCell/B",
+    "lstm_cell/projection/kernel": "LSTMCell/W_P_0",
+    **{f"lstm_cell/w_{gate}_diag": f"LSTMCell/W_{gate.upper()}_diag" for gate in "fio"},
+    "basic_lstm_cell": "BasicLSTMCell",
+    "basic_rnn_cell": "BasicRNNCell",
+    "gru_cell/gates": "GRUCell/Gates",
+    "gru_cell/candidate": "GRUCell/Candidate",
+    r"multi_rnn_cell/cell_(\d+)": r"MultiRNNCell/Cell\1",
+    "bidirectional_rnn/fw": "BiRNN/FW",
+    "bidirectional_rnn/bw": "BiRNN/BW",
+    "rnn": "RNN",
+    "kernel": "Linear/Matrix",
+    "bias": "Linear/Bias",
+}
+
 
 class Saver:
     def __init__(
-        self, var_list: Sequence[tf.Variable] | Mapping[str, tf.Variable] | None = None, max_to_keep: int | None = 5
+        self,
+        var_list: Sequence[tf.Variable] | Mapping[str, tf.Variable] | None = None,
+        max_to_keep: int | None = 5,
+        keep_checkpoint_every_n_hours: float = 10000.0,
     ) -> None:
         self.var_list, self.max_to_keep = var_list, max_to_keep
+        self.keep_every = keep_checkpoint_every_n_hours * 3600
+        self.next_to_keep = time.time() + self.keep_every
         self.last_checkpoints: list[str] = []
 
     def variables(self) -> Mapping[str, tf.Variable]:
@@ -35,8 +58,11 @@ class Saver:
             self.last_checkpoints = [*earlier, prefix][-(self.max_to_keep or 0) :]
             self._write_list(os.path.dirname(path))
         # The list names the new checkpoint before an old one goes, so a kill in between loses nothing.
-        for old in {*earlier, *spares} - set(self.last_checkpoints):
-            _delete(old)
+        for old in [prefix for prefix in [*earlier, *spares] if prefix not in self.last_checkpoints]:
+            if old in earlier and _written_at(old) > self.next_to_keep:
+                self.next_to_keep += self.keep_every
+            else:
+                _delete(old)
         return path
 
     def _write(self, prefix: str) -> None:
@@ -61,18 +87,39 @@ class Saver:
 
     def restore(self, save_path: str) -> None:
         reader = tf.train.load_checkpoint(save_path)
-        if missing := [name for name in self.variables() if not reader.has_tensor(_stored_as(name)[0])]:
+        keys = {name: _key_in(reader, _stored_as(name)[0]) for name in self.variables()}
+        if missing := [name for name, key in keys.items() if not key]:
             raise ValueError(f"The checkpoint {save_path} has no value for {', '.join(missing)}.")
         for name, variable in self.variables().items():
-            key, part = _stored_as(name)
+            key, part = keys[name], _stored_as(name)[1]
             stored = {"tensor_names": [key], "shape_and_slices": [part], "dtypes": [variable.dtype]}
             variable.assign(tf.raw_ops.RestoreV2(prefix=save_path, **stored)[0] if part else reader.get_tensor(key))
+
+
+def exists(checkpoint_prefix: str) -> bool:
+    return any(tf.io.gfile.exists(f"{checkpoint_prefix}{suffix}") for suffix in (".index", ""))
+
+
+def _key_in(reader: Any, name: str) -> str | None:
+    """A recurrent cell's variables had other names in 0.x, and others again in 1.0 and 1.1."""
+    oldest = name
+    for pattern, earlier in _NAMES_OF_0X.items():
+        oldest = re.sub(rf"\b{pattern}\b", earlier, oldest)
+    later = re.sub(r"\bbias\b", "biases", re.sub(r"\bkernel\b", "weights", name))
+    return next((key for key in [name, *[oldest, later] * ("_cell" in name)] if reader.has_tensor(key)), None)
 
 
 def _stored_as(name: str) -> tuple[str, str]:
     """A part of a partitioned variable, or of its optimizer's state, is a slice of the whole."""
     part = re.fullmatch(r"((.*)/part_\d+)(/.*)?", name)
     return (part[2] + (part[3] or ""), weights.slices[part[1]]) if part and part[1] in weights.slices else (name, "")
+
+
+def _written_at(prefix: str) -> float:
+    try:
+        return float(tf.io.gfile.stat(f"{prefix}.index").mtime_nsec / 1e9)
+    except tf.errors.NotFoundError:
+        return 0.0
 
 
 def _delete(prefix: str) -> None:

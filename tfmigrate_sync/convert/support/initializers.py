@@ -63,3 +63,25 @@ def he(factor: float = 2.0, mode: str = "FAN_IN", uniform: bool = False, seed: i
 
 def xavier(uniform: bool = True, seed: int | None = None) -> Initializer:
     return he(1.0, "FAN_AVG", uniform, seed)
+
+
+def he_normal(seed: int | None = None) -> Initializer:
+    return variance_scaling(2.0, "fan_in", "truncated_normal", seed)
+
+
+def he_uniform(seed: int | None = None) -> Initializer:
+    return variance_scaling(2.0, "fan_in", "uniform", seed)
+
+
+def lecun_normal(seed: int | None = None) -> Initializer:
+    return variance_scaling(1.0, "fan_in", "truncated_normal", seed)
+
+
+def orthogonal(gain: float = 1.0, seed: int | None = None) -> Initializer:
+    def draw(shape: Sequence[int], dtype: Any = tf.float32) -> tf.Tensor:
+        rows, columns = math.prod(shape[:-1]), shape[-1]
+        q, r = tf.linalg.qr(tf.random.normal([max(rows, columns), min(rows, columns)], dtype=dtype, seed=seed))
+        q *= tf.sign(tf.linalg.diag_part(r))
+        return gain * tf.reshape(tf.transpose(q) if rows < columns else q, shape)
+
+    return draw

@@ -1,7 +1,7 @@
 """Layers as functions. They keep their variables in `weights`, under TensorFlow 1's names."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -11,17 +11,45 @@ Size = int | Sequence[int]
 Activation = Callable[[tf.Tensor], tf.Tensor] | None
 
 
-def pair(size: Size) -> list[int]:
-    return [size, size] if isinstance(size, int) else list(size)
+def sizes(size: Size, inputs: tf.Tensor) -> list[int]:
+    """One for each dimension between the batch and the channels."""
+    return [size] * (inputs.shape.rank - 2) if isinstance(size, int) else list(size)
 
 
 def multiply(inputs: tf.Tensor, kernel: tf.Variable) -> tf.Tensor:
     return tf.matmul(inputs, kernel) if inputs.shape.rank == 2 else tf.tensordot(inputs, kernel, 1)
 
 
-def dense(
-    inputs: tf.Tensor,
-    units: int,
+def convolve(inputs: tf.Tensor, kernel: tf.Variable, strides: Size, padding: str, rate: Size) -> tf.Tensor:
+    if padding == "causal":
+        inputs = tf.pad(inputs, [[0, 0], [(kernel.shape[0] - 1) * sizes(rate, inputs)[0], 0], [0, 0]])
+    padding = "VALID" if padding == "causal" else padding.upper()
+    return tf.nn.convolution(inputs, kernel, sizes(strides, inputs), padding, dilations=sizes(rate, inputs))
+
+
+def convolve_back(inputs: tf.Tensor, kernel: tf.Variable, strides: Size, padding: str) -> tf.Tensor:
+    """The transpose of a convolution."""
+    steps, is_valid = sizes(strides, inputs), padding.upper() == "VALID"
+    lengths = [
+        (inputs.shape[axis] or tf.shape(inputs)[axis]) * step + is_valid * max(kernel.shape[axis - 1] - step, 0)
+        for axis, step in enumerate(steps, 1)
+    ]
+    shape = [tf.shape(inputs)[0], *lengths, kernel.shape[-2]]
+    outputs = tf.nn.conv2d_transpose(inputs, kernel, tf.stack(shape), steps, padding.upper())
+    return tf.ensure_shape(outputs, [size if isinstance(size, int) else None for size in shape])
+
+
+class _Product(NamedTuple):
+    """What a layer does with its kernel."""
+
+    default_name: str
+    dtype: tf.DType
+    shape: list[int]
+    compute: Callable[[tf.Variable], tf.Tensor]
+
+
+def _layer(
+    product: _Product,
     activation: Activation = None,
     use_bias: bool = True,
     kernel_initializer: Any = None,
@@ -29,16 +57,21 @@ def dense(
     kernel_regularizer: Any = None,
     bias_regularizer: Any = None,
     trainable: bool = True,
-    name: str | None = None,
+    name: str | weights.Scope | None = None,
     reuse: bool | None = None,
 ) -> tf.Tensor:
-    with weights.scope(name, "dense", reuse=reuse):
-        shape = [inputs.shape[-1], units]
-        kernel = weights.get("kernel", shape, inputs.dtype, kernel_initializer, kernel_regularizer, trainable)
-        outputs = multiply(inputs, kernel)
+    with weights.scope(name or (product.default_name if reuse else None), product.default_name, reuse=reuse):
+        kernel = weights.get("kernel", product.shape, product.dtype, kernel_initializer, kernel_regularizer, trainable)
+        outputs = product.compute(kernel)
         if use_bias:
-            outputs += weights.get("bias", [units], inputs.dtype, bias_initializer, bias_regularizer, trainable)
+            size = outputs.shape[-1:]
+            outputs += weights.get("bias", size, product.dtype, bias_initializer, bias_regularizer, trainable)
         return activation(outputs) if activation else outputs
+
+
+def dense(inputs: tf.Tensor, units: int, activation: Activation = None, **layer: Any) -> tf.Tensor:
+    product = _Product("dense", inputs.dtype, [inputs.shape[-1], units], lambda kernel: multiply(inputs, kernel))
+    return _layer(product, activation, **layer)
 
 
 def conv2d(
@@ -48,32 +81,64 @@ def conv2d(
     strides: Size = 1,
     padding: str = "valid",
     dilation_rate: Size = 1,
+    **layer: Any,
+) -> tf.Tensor:
+    """In as many dimensions as the inputs have."""
+    name, shape = f"conv{inputs.shape.rank - 2}d", [*sizes(kernel_size, inputs), inputs.shape[-1], filters]
+    product = _Product(
+        name, inputs.dtype, shape, lambda kernel: convolve(inputs, kernel, strides, padding, dilation_rate)
+    )
+    return _layer(product, **layer)
+
+
+conv1d = conv3d = conv2d
+
+
+def conv2d_transpose(
+    inputs: tf.Tensor, filters: int, kernel_size: Size, strides: Size = 1, padding: str = "valid", **layer: Any
+) -> tf.Tensor:
+    shape = [*sizes(kernel_size, inputs), filters, inputs.shape[-1]]
+    product = _Product(
+        "conv2d_transpose", inputs.dtype, shape, lambda kernel: convolve_back(inputs, kernel, strides, padding)
+    )
+    return _layer(product, **layer)
+
+
+def separable_conv2d(
+    inputs: tf.Tensor,
+    filters: int,
+    kernel_size: Size,
+    strides: Size = 1,
+    padding: str = "valid",
+    depth_multiplier: int = 1,
     activation: Activation = None,
     use_bias: bool = True,
-    kernel_initializer: Any = None,
-    bias_initializer: Any = tf.zeros,
-    kernel_regularizer: Any = None,
-    bias_regularizer: Any = None,
-    trainable: bool = True,
+    depthwise_initializer: Any = None,
+    pointwise_initializer: Any = None,
     name: str | None = None,
     reuse: bool | None = None,
 ) -> tf.Tensor:
-    with weights.scope(name, "conv2d", reuse=reuse):
-        shape = [*pair(kernel_size), inputs.shape[-1], filters]
-        kernel = weights.get("kernel", shape, inputs.dtype, kernel_initializer, kernel_regularizer, trainable)
-        outputs = tf.nn.conv2d(inputs, kernel, pair(strides), padding.upper(), dilations=pair(dilation_rate))
-        if use_bias:
-            bias = weights.get("bias", [filters], inputs.dtype, bias_initializer, bias_regularizer, trainable)
-            outputs = tf.nn.bias_add(outputs, bias)
+    with weights.scope(name, "separable_conv2d", reuse=reuse):
+        shape = [*sizes(kernel_size, inputs), inputs.shape[-1], depth_multiplier]
+        each = weights.get("depthwise_kernel", shape, inputs.dtype, depthwise_initializer)
+        mix = weights.get("pointwise_kernel", [1, 1, shape[2] * shape[3], filters], inputs.dtype, pointwise_initializer)
+        outputs = tf.nn.separable_conv2d(inputs, each, mix, [1, *sizes(strides, inputs), 1], padding.upper())
+        outputs += weights.get("bias", [filters], inputs.dtype, tf.zeros) if use_bias else 0
         return activation(outputs) if activation else outputs
 
 
 def max_pooling2d(inputs: tf.Tensor, pool_size: Size, strides: Size, padding: str = "valid") -> tf.Tensor:
-    return tf.nn.max_pool2d(inputs, pair(pool_size), pair(strides), padding.upper())
+    return tf.nn.max_pool(inputs, sizes(pool_size, inputs), sizes(strides, inputs), padding.upper())
+
+
+max_pooling1d = max_pooling3d = max_pooling2d
 
 
 def average_pooling2d(inputs: tf.Tensor, pool_size: Size, strides: Size, padding: str = "valid") -> tf.Tensor:
-    return tf.nn.avg_pool2d(inputs, pair(pool_size), pair(strides), padding.upper())
+    return tf.nn.avg_pool(inputs, sizes(pool_size, inputs), sizes(strides, inputs), padding.upper())
+
+
+average_pooling1d = average_pooling3d = average_pooling2d
 
 
 def flatten(inputs: tf.Tensor) -> tf.Tensor:
@@ -109,21 +174,33 @@ def normalize(
 
 def batch_normalization(
     inputs: tf.Tensor,
+    axis: int = -1,
     momentum: float = 0.99,
     epsilon: float = 0.001,
     center: bool = True,
     scale: bool = True,
     beta_initializer: Any = tf.zeros,
     gamma_initializer: Any = tf.ones,
+    beta_regularizer: Any = None,
+    gamma_regularizer: Any = None,
     training: Any = False,
     trainable: bool = True,
-    name: str | None = None,
+    name: str | weights.Scope | None = None,
     reuse: bool | None = None,
+    fused: bool | None = None,
     update: bool = True,
 ) -> tf.Tensor:
-    with weights.scope(name, "batch_normalization", reuse=reuse):
+    with weights.scope(name or ("batch_normalization" if reuse else None), "batch_normalization", reuse=reuse):
+        rank = inputs.shape.rank
+        order = [{axis % rank: rank - 1, rank - 1: axis % rank}.get(each, each) for each in range(rank)]
+        inputs = tf.transpose(inputs, order)
         size = inputs.shape[-1:]
-        gamma = weights.get("gamma", size, inputs.dtype, gamma_initializer, trainable=trainable) if scale else None
-        beta = weights.get("beta", size, inputs.dtype, beta_initializer, trainable=trainable) if center else None
-        unbiased = inputs.shape.rank == 4  # as TensorFlow 1's kernel for images was
-        return normalize(inputs, gamma, beta, momentum, epsilon, training, update and trainable, unbiased)
+        gamma = (
+            weights.get("gamma", size, inputs.dtype, gamma_initializer, gamma_regularizer, trainable) if scale else None
+        )
+        beta = (
+            weights.get("beta", size, inputs.dtype, beta_initializer, beta_regularizer, trainable) if center else None
+        )
+        unbiased = rank == 4 and fused is not False  # as TensorFlow 1's kernel for images was
+        outputs = normalize(inputs, gamma, beta, momentum, epsilon, training, update and trainable, unbiased)
+        return tf.transpose(outputs, order)

@@ -1,39 +1,111 @@
-"""Running means. Each returns its value before this step and its value after it."""
+"""Running totals, which are this worker's own. Each metric returns its value before and after this step."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from . import tracing
 
-_totals: list[tf.Variable] = []
+Values = tuple[tf.Tensor, tf.Tensor]
+
+_totals: dict[str, tf.Variable] = {}  # by the metric's scope
 
 
-def _zeros() -> tf.Variable:
-    _totals.append(tf.Variable([0.0, 0.0], trainable=False, name="metric"))
-    return _totals[-1]
+def _running(name: str, amounts: tf.Tensor, result: Callable[[tf.Tensor], tf.Tensor], update: bool) -> Values:
+    with tf.name_scope(name) as scope:
+        zeros = tracing.once(lambda: tf.Variable(tf.zeros(amounts.shape), trainable=False, name="metric"))
+    totals = _totals.setdefault(scope.rstrip("/"), zeros)
+    before = totals.read_value()
+    return result(before), result(totals.assign_add(amounts) if update else before)
 
 
-def mean(values: Any, weights: Any = None, update: bool = True) -> tuple[tf.Tensor, tf.Tensor]:
-    totals = tracing.once(_zeros)
-    before = after = totals.read_value()
-    if update:
-        values = tf.cast(values, tf.float32)
-        spread = tf.ones_like(values) * (1.0 if weights is None else tf.cast(weights, tf.float32))
-        after = totals.assign_add([tf.reduce_sum(values * spread), tf.reduce_sum(spread)])
-    return tf.math.divide_no_nan(before[0], before[1]), tf.math.divide_no_nan(after[0], after[1])
+def _spread(values: tf.Tensor, weights: Any) -> tf.Tensor:
+    return tf.ones_like(values) * (1.0 if weights is None else tf.cast(weights, tf.float32))
 
 
-def accuracy(labels: Any, predictions: Any, weights: Any = None, update: bool = True) -> tuple[tf.Tensor, tf.Tensor]:
-    return mean(tf.reshape(tf.cast(predictions, labels.dtype), tf.shape(labels)) == labels, weights, update)
+def _alike(labels: Any, predictions: Any, dtype: tf.DType = tf.float32) -> Values:
+    return tf.cast(labels, dtype), tf.reshape(tf.cast(predictions, dtype), tf.shape(labels))
+
+
+def mean(values: Any, weights: Any = None, name: str = "mean", update: bool = True) -> Values:
+    values = tf.cast(values, tf.float32)
+    amounts = tf.stack([tf.reduce_sum(values * _spread(values, weights)), tf.reduce_sum(_spread(values, weights))])
+    return _running(name, amounts, lambda totals: tf.math.divide_no_nan(totals[0], totals[1]), update)
+
+
+def accuracy(labels: Any, predictions: Any, weights: Any = None, name: str = "accuracy", update: bool = True) -> Values:
+    return mean(tf.equal(*_alike(labels, predictions, labels.dtype)), weights, name, update)
+
+
+def mean_absolute_error(
+    labels: Any, predictions: Any, weights: Any = None, name: str = "mean_absolute_error", update: bool = True
+) -> Values:
+    return mean(tf.abs(tf.subtract(*_alike(labels, predictions))), weights, name, update)
 
 
 def mean_squared_error(
-    labels: Any, predictions: Any, weights: Any = None, update: bool = True
-) -> tuple[tf.Tensor, tf.Tensor]:
-    return mean(tf.square(tf.reshape(predictions, tf.shape(labels)) - labels), weights, update)
+    labels: Any, predictions: Any, weights: Any = None, name: str = "mean_squared_error", update: bool = True
+) -> Values:
+    return mean(tf.math.squared_difference(*_alike(labels, predictions)), weights, name, update)
 
 
-def reset() -> None:
-    for totals in _totals:
-        totals.assign([0.0, 0.0])
+def root_mean_squared_error(
+    labels: Any, predictions: Any, weights: Any = None, name: str = "root_mean_squared_error", update: bool = True
+) -> Values:
+    before, after = mean_squared_error(labels, predictions, weights, name, update)
+    return tf.sqrt(before), tf.sqrt(after)
+
+
+def _outcomes(labels: Any, predictions: Any, weights: Any, thresholds: list[float]) -> tf.Tensor:
+    """For each threshold, the weight of the true positives, false positives, false negatives and true negatives."""
+    labels, predictions = _alike(labels, predictions)
+    spread, is_true = tf.reshape(_spread(labels, weights), [-1]), tf.reshape(labels, [-1]) != 0
+    is_positive = tf.reshape(predictions, [-1]) > tf.reshape(thresholds, [-1, 1])
+    kinds = [is_positive & is_true, is_positive & ~is_true, ~is_positive & is_true, ~is_positive & ~is_true]
+    return tf.reduce_sum(tf.cast(tf.stack(kinds), tf.float32) * spread, -1)
+
+
+def _of_outcomes(default_name: str, result: Callable[..., tf.Tensor]) -> Callable[..., Values]:
+    def metric(
+        labels: Any, predictions: Any, weights: Any = None, name: str = default_name, update: bool = True
+    ) -> Values:
+        outcomes = _outcomes(labels, tf.cast(predictions, tf.bool), weights, [0.5])[:, 0]
+        return _running(name, outcomes, lambda totals: result(*tf.unstack(totals)), update)
+
+    return metric
+
+
+precision = _of_outcomes("precision", lambda tp, fp, fn, tn: tf.math.divide_no_nan(tp, tp + fp))
+recall = _of_outcomes("recall", lambda tp, fp, fn, tn: tf.math.divide_no_nan(tp, tp + fn))
+true_positives = _of_outcomes("true_positives", lambda tp, fp, fn, tn: tp)
+false_positives = _of_outcomes("false_positives", lambda tp, fp, fn, tn: fp)
+false_negatives = _of_outcomes("false_negatives", lambda tp, fp, fn, tn: fn)
+true_negatives = _of_outcomes("true_negatives", lambda tp, fp, fn, tn: tn)
+
+
+def auc(
+    labels: Any,
+    predictions: Any,
+    weights: Any = None,
+    num_thresholds: int = 200,
+    curve: str = "ROC",
+    name: str = "auc",
+    update: bool = True,
+) -> Values:
+    """By the trapezoidal rule, with TensorFlow 1's thresholds and epsilons."""
+    inner = [at / (num_thresholds - 1) for at in range(1, num_thresholds - 1)]
+
+    def area(totals: tf.Tensor) -> tf.Tensor:
+        tp, fp, fn, tn = tf.unstack(totals)
+        found = (tp + 1e-6) / (tp + fn + 1e-6)
+        x, y = (fp / (fp + tn + 1e-6), found) if curve == "ROC" else (found, (tp + 1e-6) / (tp + fp + 1e-6))
+        return tf.reduce_sum((x[:-1] - x[1:]) * (y[:-1] + y[1:]) / 2)
+
+    return _running(name, _outcomes(labels, predictions, weights, [-1e-7, *inner, 1 + 1e-7]), area, update)
+
+
+def reset(*scopes: str) -> None:
+    """The metrics of these scopes, or all."""
+    for scope in scopes or _totals:
+        _totals[scope].assign(tf.zeros_like(_totals[scope]))

@@ -1,5 +1,6 @@
 """Small operations that have no counterpart with the same meaning."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,3 +30,48 @@ def seed_pair(op_seed: int | None, graph_seed: int | None = None) -> tuple[int |
     if graph_seed is None:
         return (None, None) if op_seed is None else (87654321, op_seed)
     return graph_seed, op_seed or 0
+
+
+def relu_layer(x: Any, weights: Any, biases: Any, name: str | None = None) -> tf.Tensor:
+    return tf.nn.relu(xw_plus_b(x, weights, biases), name)
+
+
+def printed(input_: Any, data: list[Any], message: str = "", summarize: int = 3) -> tf.Tensor:
+    """`input_`, after printing the others."""
+    with tf.control_dependencies([tf.print(message, *data, summarize=summarize)]):
+        return tf.identity(input_)
+
+
+def sparse_to_dense(sparse_indices: Any, output_shape: Any, sparse_values: Any, default_value: Any = 0) -> tf.Tensor:
+    values = tf.convert_to_tensor(sparse_values)
+    given = {"sparse_indices": sparse_indices, "output_shape": output_shape, "validate_indices": False}
+    return tf.raw_ops.SparseToDense(sparse_values=values, default_value=tf.cast(default_value, values.dtype), **given)
+
+
+def batch_gather(params: Any, indices: tf.Tensor) -> tf.Tensor:
+    return tf.gather(params, indices, batch_dims=indices.shape.rank - 1)
+
+
+def split_strings(source: Any, sep: str = " ", skip_empty: bool = True) -> tf.SparseTensor:
+    """At each of the characters of `sep`."""
+    return tf.SparseTensor(*tf.raw_ops.StringSplit(input=source, delimiter=sep, skip_empty=skip_empty))
+
+
+def resize(images: Any, size: Any, method: Any = "bilinear", align_corners: bool = False) -> tf.Tensor:
+    """Samples at the pixels' corners. tf.image.resize samples at their centres."""
+    kernels = ["ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea"]
+    kernel = kernels[["bilinear", "nearest", "bicubic", "area"].index(method) if isinstance(method, str) else method]
+    images = tf.convert_to_tensor(images)
+    is_single = images.shape.rank == 3
+    resized = getattr(tf.raw_ops, kernel)(
+        images=images[None] if is_single else images, size=size, align_corners=align_corners
+    )
+    return resized[0] if is_single else resized
+
+
+def resize_nearest(images: Any, size: Any, align_corners: bool = False) -> tf.Tensor:
+    return resize(images, size, "nearest", align_corners)
+
+
+def records_in(path: str) -> Iterator[bytes]:
+    return tf.data.TFRecordDataset(path).as_numpy_iterator()

@@ -74,8 +74,12 @@ class Optimizer:
     def advance(self, shared_state: dict[str, tf.Variable], settings: dict[str, Any]) -> None:
         """Called once in each update, after every variable has had its turn."""
 
+    def other_arguments(self) -> dict[str, Any]:
+        """Those of the kernel that are neither state nor numbers of the variable's type."""
+        return self.options
+
     def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
-        arguments = {name: slot.handle for name, slot in state.items()} | self.options
+        arguments = {name: slot.handle for name, slot in state.items()} | self.other_arguments()
         arguments |= {name: tf.cast(value, variable.dtype) for name, value in settings.items()}
         if isinstance(gradient, tf.IndexedSlices) and self.has_sparse_kernel:
             kernel = getattr(tf.raw_ops, f"ResourceSparseApply{self.kernel}")
@@ -217,3 +221,57 @@ class Adam(Optimizer):
         for beta in ("beta1", "beta2"):
             power = shared_state[f"{beta}_power"]
             power.assign(power * tf.cast(settings[beta], power.dtype))
+
+
+class ProximalGradientDescent(Optimizer):
+    def __init__(
+        self, learning_rate: Any, l1_regularization_strength: Any = 0.0, l2_regularization_strength: Any = 0.0
+    ) -> None:
+        settings = {"lr": learning_rate, "l1": l1_regularization_strength, "l2": l2_regularization_strength}
+        super().__init__("ProximalGradientDescent", settings, {})
+
+    def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
+        rate, l1, l2 = (tf.cast(settings[name], variable.dtype) for name in ("lr", "l1", "l2"))
+        arguments = {"var": variable.handle, "alpha": rate, "l1": l1, "l2": l2}
+        if isinstance(gradient, tf.IndexedSlices):
+            tf.raw_ops.ResourceSparseApplyProximalGradientDescent(
+                grad=gradient.values, indices=gradient.indices, **arguments
+            )
+        else:
+            tf.raw_ops.ResourceApplyProximalGradientDescent(delta=gradient, **arguments)
+
+
+class ProximalAdagrad(Optimizer):
+    kernel = "ProximalAdagrad"
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        initial_accumulator_value: float = 0.1,
+        l1_regularization_strength: Any = 0.0,
+        l2_regularization_strength: Any = 0.0,
+        name: str = "ProximalAdagrad",
+    ) -> None:
+        settings = {"lr": learning_rate, "l1": l1_regularization_strength, "l2": l2_regularization_strength}
+        super().__init__(name, settings, {"accum": initial_accumulator_value})
+
+
+class AdagradDA(Optimizer):
+    kernel = "AdagradDA"
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        global_step: tf.Variable,
+        initial_gradient_squared_accumulator_value: float = 0.1,
+        l1_regularization_strength: Any = 0.0,
+        l2_regularization_strength: Any = 0.0,
+        name: str = "AdagradDA",
+    ) -> None:
+        settings = {"lr": learning_rate, "l1": l1_regularization_strength, "l2": l2_regularization_strength}
+        slots = {"gradient_accumulator": 0, "gradient_squared_accumulator": initial_gradient_squared_accumulator_value}
+        super().__init__(name, settings, slots)
+        self.global_step = global_step
+
+    def other_arguments(self) -> dict[str, Any]:
+        return {"global_step": tf.cast(self.global_step, tf.int64) + 1}

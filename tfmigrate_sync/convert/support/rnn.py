@@ -1,5 +1,6 @@
 """Recurrent cells with TensorFlow 1's order of gates, forget bias and variable names."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -54,6 +55,30 @@ def _linear(parts: list[tf.Tensor], units: int, prefix: str = "", initializer: A
     return tf.nn.bias_add(tf.matmul(joined, kernel), weights.get(f"{prefix}bias", [units], joined.dtype, bias))
 
 
+class RNNCell(Cell):
+    """A base for a cell of one's own, which defines `call`, and perhaps `build`."""
+
+    def __init__(self, name: str | None = None, **options: Any) -> None:
+        self.name = name
+
+    def __call__(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        if "scope" not in vars(self):
+            default = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__).lower()
+            with weights.scope(vars(self).get("name"), default) as self.scope:
+                pass
+        with weights.scope(self.scope):
+            self.build(inputs.shape)
+            return self.call(inputs, state)
+
+    def build(self, inputs_shape: tf.TensorShape) -> None:
+        """Finds the cell's variables."""
+
+    def call(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        raise NotImplementedError
+
+    add_variable = add_weight = staticmethod(weights.get)
+
+
 class BasicRNNCell(_Layer):
     def __init__(
         self,
@@ -76,15 +101,18 @@ class GRUCell(_Layer):
         num_units: int,
         activation: Activation = None,
         reuse: bool | None = None,
+        kernel_initializer: Any = None,
+        bias_initializer: Any = None,
         name: str = "gru_cell",
         by_scope: bool = False,
     ) -> None:
         super().__init__(num_units, activation, reuse, name, by_scope)
+        self.kernel_initializer, self.bias_initializer = kernel_initializer, bias_initializer
 
     def step(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-        gates = tf.sigmoid(_linear([inputs, state], 2 * self.output_size, "gates/", bias=tf.ones))
-        reset, keep = tf.split(gates, 2, 1)
-        candidate = self.activation(_linear([inputs, reset * state], self.output_size, "candidate/"))
+        units, kernel, bias = self.output_size, self.kernel_initializer, self.bias_initializer
+        reset, keep = tf.split(tf.sigmoid(_linear([inputs, state], 2 * units, "gates/", kernel, bias or tf.ones)), 2, 1)
+        candidate = self.activation(_linear([inputs, reset * state], units, "candidate/", kernel, bias or tf.zeros))
         output = keep * state + (1 - keep) * candidate
         return output, output
 
@@ -93,24 +121,38 @@ class LSTMCell(_Layer):
     def __init__(
         self,
         num_units: int,
+        use_peepholes: bool = False,
+        cell_clip: float | None = None,
+        initializer: Any = None,
+        num_proj: int | None = None,
         forget_bias: float = 1.0,
         state_is_tuple: bool = True,
         activation: Activation = None,
         reuse: bool | None = None,
         name: str = "lstm_cell",
-        initializer: Any = None,
         by_scope: bool = False,
     ) -> None:
-        super().__init__(num_units, activation, reuse, name, by_scope)
+        super().__init__(num_proj or num_units, activation, reuse, name, by_scope)
+        self.units, self.use_peepholes, self.cell_clip, self.num_proj = num_units, use_peepholes, cell_clip, num_proj
         self.forget_bias, self.state_is_tuple, self.initializer = forget_bias, state_is_tuple, initializer
-        self.state_size = LSTMStateTuple(num_units, num_units) if state_is_tuple else 2 * num_units
+        self.state_size = (
+            LSTMStateTuple(num_units, self.output_size) if state_is_tuple else num_units + self.output_size
+        )
 
     def step(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-        c, h = state if self.state_is_tuple else tf.split(state, 2, 1)
-        gates = _linear([inputs, h], 4 * self.output_size, initializer=self.initializer)
-        admit, candidate, forget, emit = tf.split(gates, 4, 1)
-        c = c * tf.sigmoid(forget + self.forget_bias) + tf.sigmoid(admit) * self.activation(candidate)
-        h = self.activation(c) * tf.sigmoid(emit)
+        def peep(gate: str) -> Any:
+            return (
+                c * weights.get(f"w_{gate}_diag", [self.units], c.dtype, self.initializer) if self.use_peepholes else 0
+            )
+
+        c, h = state if self.state_is_tuple else tf.split(state, [self.units, self.output_size], 1)
+        admit, candidate, forget, emit = tf.split(_linear([inputs, h], 4 * self.units, "", self.initializer), 4, 1)
+        kept = c * tf.sigmoid(forget + self.forget_bias + peep("f"))
+        c = kept + tf.sigmoid(admit + peep("i")) * self.activation(candidate)
+        c = tf.clip_by_value(c, -self.cell_clip, self.cell_clip) if self.cell_clip else c
+        h = self.activation(c) * tf.sigmoid(emit + peep("o"))
+        if self.num_proj:
+            h @= weights.get("projection/kernel", [self.units, self.num_proj], h.dtype, self.initializer)
         return h, LSTMStateTuple(c, h) if self.state_is_tuple else tf.concat([c, h], 1)
 
 
@@ -125,11 +167,41 @@ class BasicLSTMCell(LSTMCell):
         name: str = "basic_lstm_cell",
         by_scope: bool = False,
     ) -> None:
-        super().__init__(num_units, forget_bias, state_is_tuple, activation, reuse, name, by_scope=by_scope)
+        super().__init__(
+            num_units, False, None, None, None, forget_bias, state_is_tuple, activation, reuse, name, by_scope
+        )
+
+
+def LSTMBlockCell(
+    num_units: int, forget_bias: float = 1.0, name: str = "lstm_cell", by_scope: bool = False
+) -> LSTMCell:
+    return LSTMCell(num_units, forget_bias=forget_bias, name=name, by_scope=by_scope)
+
+
+class ResidualWrapper(Cell):
+    def __init__(self, cell: Cell) -> None:
+        self.cell, self.state_size, self.output_size = cell, cell.state_size, cell.output_size
+
+    def __call__(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        output, state = self.cell(inputs, state)
+        return inputs + output, state
+
+
+class OutputProjectionWrapper(Cell):
+    def __init__(self, cell: Cell, output_size: int, activation: Activation = None) -> None:
+        self.cell, self.state_size, self.output_size, self.activation = cell, cell.state_size, output_size, activation
+
+    def __call__(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        with weights.scope("output_projection_wrapper"):
+            output, state = self.cell(inputs, state)
+            output = _linear([output], self.output_size)
+        return self.activation(output) if self.activation else output, state
 
 
 class MultiRNNCell(Cell):
-    def __init__(self, cells: Sequence[Cell]) -> None:
+    def __init__(self, cells: Sequence[Cell], state_is_tuple: bool = True) -> None:
+        if not state_is_tuple:
+            raise ValueError("The state of several cells must be a tuple.")
         self.cells = cells
         self.state_size, self.output_size = tuple(cell.state_size for cell in cells), cells[-1].output_size
 
@@ -157,53 +229,3 @@ class DropoutWrapper(Cell):
     def __call__(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
         output, state = self.cell(tf.nn.dropout(inputs, 1.0 - self.input_keep_prob, seed=self.seed), state)
         return tf.nn.dropout(output, 1.0 - self.output_keep_prob, seed=self.seed), state
-
-
-def _advance(cell: Cell, time: Any, inputs: tf.Tensor, state: Any, sequence_length: Any) -> tuple[tf.Tensor, Any]:
-    """A sequence that has ended gives zeros and keeps its state."""
-    output, moved = cell(inputs, state)
-    if sequence_length is None:
-        return output, moved
-    goes_on = tf.reshape(time < tf.cast(sequence_length, tf.int32), [-1, 1])
-    kept = tf.nest.map_structure(lambda new, old: tf.where(goes_on, new, old), moved, state)
-    return tf.where(goes_on, output, tf.zeros_like(output)), kept
-
-
-def _start(cell: Cell, initial_state: Any, inputs: tf.Tensor) -> Any:
-    zeros = cell.zero_state(inputs.shape[0] or tf.shape(inputs)[0], inputs.dtype)
-    return zeros if initial_state is None else tf.nest.pack_sequence_as(zeros, tf.nest.flatten(initial_state))
-
-
-def static_rnn(
-    cell: Cell, inputs: Sequence[tf.Tensor], initial_state: Any = None, sequence_length: Any = None, scope: Any = None
-) -> tuple[list[tf.Tensor], Any]:
-    state, outputs = _start(cell, initial_state, inputs[0]), []
-    with weights.scope(scope or "rnn"):
-        for time, each in enumerate(inputs):
-            output, state = _advance(cell, time, each, state, sequence_length)
-            outputs.append(output)
-    return outputs, state
-
-
-def dynamic_rnn(
-    cell: Cell,
-    inputs: tf.Tensor,
-    sequence_length: Any = None,
-    initial_state: Any = None,
-    time_major: bool = False,
-    scope: Any = None,
-) -> tuple[tf.Tensor, Any]:
-    inputs = inputs if time_major else tf.transpose(inputs, [1, 0, 2])
-    first, length = _start(cell, initial_state, inputs[0]), tf.shape(inputs)[0]
-
-    def step(time: tf.Tensor, state: Any, outputs: tf.TensorArray) -> Any:
-        output, moved = _advance(cell, time, inputs[time], state, sequence_length)
-        moved = tf.nest.map_structure(lambda new, old: tf.ensure_shape(new, old.shape), moved, state)
-        return time + 1, moved, outputs.write(time, output)
-
-    with weights.scope(scope or "rnn"):
-        _, state, outputs = tf.while_loop(
-            lambda time, *_: time < length, step, (0, first, tf.TensorArray(inputs.dtype, length))
-        )
-    outputs = tf.ensure_shape(outputs.stack(), [*inputs.shape[:2], cell.output_size])
-    return outputs if time_major else tf.transpose(outputs, [1, 0, 2]), state

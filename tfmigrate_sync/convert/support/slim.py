@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -92,11 +93,119 @@ def conv2d(
     **finish: Any,
 ) -> tf.Tensor:
     with weights.scope(scope, "Conv", reuse=reuse):
-        shape = [*layers.pair(kernel_size), inputs.shape[-1], num_outputs]
+        shape = [*layers.sizes(kernel_size, inputs), inputs.shape[-1], num_outputs]
         initializer = weights_initializer or initializers.xavier()
         kernel = weights.get("weights", shape, inputs.dtype, initializer, weights_regularizer, trainable)
-        outputs = tf.nn.conv2d(inputs, kernel, layers.pair(stride), padding.upper(), dilations=layers.pair(rate))
-        return _finish(outputs, trainable=trainable, **finish)
+        return _finish(layers.convolve(inputs, kernel, stride, padding, rate), trainable=trainable, **finish)
+
+
+@add_arg_scope
+def conv2d_transpose(
+    inputs: tf.Tensor,
+    num_outputs: int,
+    kernel_size: layers.Size,
+    stride: layers.Size = 1,
+    padding: str = "SAME",
+    weights_initializer: Any = None,
+    weights_regularizer: Any = None,
+    reuse: bool | None = None,
+    scope: str | None = None,
+    **finish: Any,
+) -> tf.Tensor:
+    with weights.scope(scope, "Conv2d_transpose", reuse=reuse):
+        shape = [*layers.sizes(kernel_size, inputs), num_outputs, inputs.shape[-1]]
+        initializer = weights_initializer or initializers.xavier()
+        kernel = weights.get(
+            "weights", shape, inputs.dtype, initializer, weights_regularizer, finish.get("trainable", True)
+        )
+        return _finish(layers.convolve_back(inputs, kernel, stride, padding), **finish)
+
+
+@add_arg_scope
+def separable_conv2d(
+    inputs: tf.Tensor,
+    num_outputs: int | None,
+    kernel_size: layers.Size,
+    depth_multiplier: int = 1,
+    stride: layers.Size = 1,
+    padding: str = "SAME",
+    weights_initializer: Any = None,
+    weights_regularizer: Any = None,
+    reuse: bool | None = None,
+    scope: str | None = None,
+    **finish: Any,
+) -> tf.Tensor:
+    """Without `num_outputs`, only the depthwise part."""
+
+    def kernel(name: str, shape: list[int]) -> tf.Variable:
+        initializer = weights_initializer or initializers.xavier()
+        return weights.get(name, shape, inputs.dtype, initializer, weights_regularizer, finish.get("trainable", True))
+
+    with weights.scope(scope, "SeparableConv2d", reuse=reuse):
+        each = kernel("depthwise_weights", [*layers.sizes(kernel_size, inputs), inputs.shape[-1], depth_multiplier])
+        outputs = tf.nn.depthwise_conv2d(inputs, each, [1, *layers.sizes(stride, inputs), 1], padding.upper())
+        if num_outputs:
+            outputs = tf.nn.conv2d(
+                outputs, kernel("pointwise_weights", [1, 1, outputs.shape[-1], num_outputs]), 1, "VALID"
+            )
+        return _finish(outputs, **finish)
+
+
+@add_arg_scope
+def layer_norm(
+    inputs: tf.Tensor,
+    center: bool = True,
+    scale: bool = True,
+    activation_fn: layers.Activation = None,
+    reuse: bool | None = None,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = -1,
+    scope: str | None = None,
+) -> tf.Tensor:
+    with weights.scope(scope, "LayerNorm", reuse=reuse):
+        size = inputs.shape[begin_params_axis:]
+        beta = weights.get("beta", size, inputs.dtype, tf.zeros) if center else None
+        gamma = weights.get("gamma", size, inputs.dtype, tf.ones) if scale else None
+        mean, variance = tf.nn.moments(inputs, list(range(inputs.shape.rank))[begin_norm_axis:], keepdims=True)
+        outputs = tf.nn.batch_normalization(inputs, mean, variance, beta, gamma, 1e-12)
+        return activation_fn(outputs) if activation_fn else outputs
+
+
+def embed_sequence(
+    ids: Any,
+    vocab_size: int | None = None,
+    embed_dim: int | None = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    trainable: bool = True,
+    scope: str | None = None,
+    reuse: bool | None = None,
+) -> tf.Tensor:
+    with weights.scope(scope, "EmbedSequence", reuse=reuse):
+        return tf.gather(
+            weights.get("embeddings", [vocab_size, embed_dim], None, initializer, regularizer, trainable), ids
+        )
+
+
+def one_hot_encoding(
+    labels: Any, num_classes: int, on_value: float = 1.0, off_value: float = 0.0, scope: str = "OneHotEncoding"
+) -> tf.Tensor:
+    return tf.one_hot(labels, num_classes, on_value, off_value, name=scope)
+
+
+def softmax(logits: tf.Tensor, scope: str = "softmax") -> tf.Tensor:
+    return tf.nn.softmax(logits, name=scope)
+
+
+def get_variables_to_restore(include: Sequence[str] | None = None, exclude: Sequence[str] = ()) -> list[tf.Variable]:
+    def is_below(variable: tf.Variable, scopes: Sequence[str]) -> bool:
+        return any(re.match(scope, variable.name) for scope in scopes)
+
+    return [
+        v
+        for v in weights.all_variables()
+        if is_below(v, [""] if include is None else include) and not is_below(v, exclude)
+    ]
 
 
 @add_arg_scope
@@ -111,6 +220,7 @@ def batch_norm(
     is_training: Any = True,
     reuse: bool | None = None,
     trainable: bool = True,
+    fused: bool | None = None,
     scope: str | None = None,
     update: bool = True,
 ) -> tf.Tensor:
@@ -118,9 +228,8 @@ def batch_norm(
         size = inputs.shape[-1:]
         gamma = weights.get("gamma", size, inputs.dtype, tf.ones, trainable=trainable) if scale else None
         beta = weights.get("beta", size, inputs.dtype, tf.zeros, trainable=trainable) if center else None
-        outputs = layers.normalize(
-            inputs, gamma, beta, decay, epsilon, is_training, update, inputs.shape.rank in (2, 4)
-        )
+        unbiased = inputs.shape.rank in (2, 4) and fused is not False  # as TensorFlow 1's fused kernel was
+        outputs = layers.normalize(inputs, gamma, beta, decay, epsilon, is_training, update, unbiased)
         return activation_fn(outputs) if activation_fn else outputs
 
 
@@ -162,16 +271,27 @@ def repeat(inputs: tf.Tensor, repetitions: int, layer: Layer, *args: Any, **kwar
         return inputs
 
 
+def stack(inputs: tf.Tensor, layer: Layer, stack_args: Sequence[Any], **kwargs: Any) -> tf.Tensor:
+    scope = kwargs.pop("scope", None)
+    with weights.scope(scope, "Stack"):
+        for number, given in enumerate(stack_args, 1):
+            args = given if isinstance(given, list | tuple) else [given]
+            inputs = layer(inputs, *args, scope=f"{scope or layer.__name__}_{number}", **kwargs)
+        return inputs
+
+
 def create_train_op(
     total_loss: tf.Tensor,
     optimizer: Any,
     global_step: Any = None,
     variables_to_train: Sequence[tf.Variable] | None = None,
+    transform_grads_fn: Callable[[list[Any]], list[Any]] | None = None,
     clip_gradient_norm: float = 0,
 ) -> tf.Tensor:
     """Updates the variables when the step ends, and gives the loss."""
     total_loss = tf.debugging.check_numerics(total_loss, "The loss is infinite or NaN")
     pairs = [pair for pair in optimizer.compute_gradients(total_loss, variables_to_train) if pair[0] is not None]
+    pairs = transform_grads_fn(pairs) if transform_grads_fn else pairs
     if clip_gradient_norm > 0:
         pairs = [(tf.clip_by_norm(gradient, clip_gradient_norm), variable) for gradient, variable in pairs]
     optimizer.apply_gradients(pairs, weights.global_step() if global_step is None else global_step)

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.framework import summary_pb2
 
 from . import tracing, weights
+
+Summary = summary_pb2.Summary  # for values that Python computed
 
 
 def _tag(name: str, scoped: bool) -> str:
@@ -41,6 +44,12 @@ def image(
     return _collected(summary, collections)
 
 
+def text(name: str, tensor: Any, collections: Sequence[str] | None = None) -> tf.Tensor:
+    metadata = summary_pb2.SummaryMetadata(plugin_data={"plugin_name": "text"}).SerializeToString()
+    summary = tf.raw_ops.TensorSummaryV2(tag=_tag(name, True), tensor=tensor, serialized_summary_metadata=metadata)
+    return _collected(summary, collections)
+
+
 def merge(inputs: Sequence[tf.Tensor]) -> tf.Tensor:
     return tf.raw_ops.MergeSummary(inputs=inputs)
 
@@ -54,7 +63,8 @@ class Writer:
     def __init__(self, logdir: str, max_queue: int = 10, flush_secs: int = 120, filename_suffix: str = "") -> None:
         self.writer = tf.summary.create_file_writer(str(logdir), max_queue, flush_secs * 1000, filename_suffix or None)
 
-    def add_summary(self, summary: bytes, global_step: Any = None) -> None:
+    def add_summary(self, summary: Any, global_step: Any = None) -> None:
+        summary = summary if isinstance(summary, bytes) else summary.SerializeToString()
         with self.writer.as_default():
             tf.summary.experimental.write_raw_pb(summary, step=int(global_step or 0))
 

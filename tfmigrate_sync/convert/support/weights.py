@@ -164,3 +164,20 @@ def all_variables(scope: str | None = None) -> list[tf.Variable]:
 
 def name_of(weight: tf.Variable) -> str:
     return weight.name.removesuffix(":0")
+
+
+def model_variables(scope: str | None = None) -> list[tf.Variable]:
+    """The weights and the batch statistics."""
+    return [v for v in all_variables(scope) if v.trainable or name_of(v).endswith(("moving_mean", "moving_variance"))]
+
+
+def template(name_: str, func_: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """A function whose calls all find the variables that its first call made."""
+    scopes: list[Scope] = []
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with scope(scopes[0] if scopes else None, name_) as entered:
+            scopes.append(entered)
+            return func_(*args, **options, **kwargs)
+
+    return call

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from tfmigrate_sync.cluster import tf_config
+from tfmigrate_sync.cluster.peers import Timeouts
 from tfmigrate_sync.cluster.task import Network, run_task
 from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.launch.supervisor import Listeners
@@ -60,7 +61,7 @@ def start_task(launcher, tmp_path, monkeypatch):
         task = Started()
         listeners = Listeners(lambda _, line: task.lines.append(line))
         task.future = pool.submit(
-            run_task, launcher, assignment, Network(start_timeout, 30), listeners, task.notes.append
+            run_task, launcher, assignment, Network(Timeouts(start_timeout, 30)), listeners, task.notes.append
         )
         return task
 

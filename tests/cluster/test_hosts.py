@@ -28,4 +28,4 @@ def test_three_hosts_train_behind_their_own_interfaces_until_one_is_cut_off(tmp_
 
 def test_an_address_of_another_machine_is_refused():
     with pytest.raises(Refusal, match="no interface of this machine has that address"):
-        addresses.own_hosts("198.51.100.77", [], deadline=0)
+        addresses.own_hosts("198.51.100.77", [], 0, print)

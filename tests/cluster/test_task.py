@@ -82,7 +82,7 @@ def test_an_absent_peer_is_named_also_to_tasks_that_would_wait_longer(start_task
     script, cluster = CASES / "rmsprop_decay/train.py", free_cluster(ps=1, worker=2)
     for task in start_task(script, cluster, "ps 0"), start_task(script, cluster, "worker 1", start_timeout=3):
         assert task.failure.task == "worker 0"
-        assert f"absent from {cluster['worker'][0]}" in task.failure.summary
+        assert f"absent from {cluster['worker'][0]} for 3 s" in task.failure.summary
 
 
 def test_tasks_with_different_clusters_are_refused(start_task, free_cluster):

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from tfmigrate_sync.cli.options import add_cluster_options, at_least, job_from
+from tfmigrate_sync.cli.options import add_cluster_options, at_least, explaining, job_from
 from tfmigrate_sync.cluster.assignment import describe
 from tfmigrate_sync.export import files, image, kubernetes, slurm
 from tfmigrate_sync.launch import orders
@@ -36,7 +36,8 @@ def _scheduler(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
 
 
 def execute(options: argparse.Namespace) -> int:
-    plan = plan_job(replace(job_from(options, options.script), max_steps=options.max_steps))
+    with explaining(options.script):
+        plan = plan_job(replace(job_from(options, options.script), max_steps=options.max_steps))
     name = files.job_name(options.name, options.script)
     settings = files.Settings(name, options.output.absolute(), options.gpus, options.cpus, options.verbose)
     if options.scheduler == "slurm":
@@ -49,4 +50,6 @@ def execute(options: argparse.Namespace) -> int:
     files.write(export, options.force)
     written = " and ".join(str(files.from_here(path)) for path in export.files)
     print(f"wrote {written}, for {describe(plan.counts)}. To start the job:", *export.next_steps, sep="\n  ")
+    if options.scheduler == "kubernetes" and not options.image:
+        print("The image's name has no registry. Give --image to name one that your cluster pulls from.")
     return 0

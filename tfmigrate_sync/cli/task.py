@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfmigrate_sync.cli.console import Console
-from tfmigrate_sync.cli.options import add_cluster_options, at_least, job_from
+from tfmigrate_sync.cli.options import add_cluster_options, at_least, explaining, job_from
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.launcher import Launcher
 from tfmigrate_sync.launch.stalls import Stall
@@ -31,9 +31,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     console = Console()
-    with Launcher(options.verbose) as launcher:
+    with Launcher(options.verbose) as launcher, explaining(options.script):
         # Imported here, so that TensorFlow is already loading meanwhile.
         from tfmigrate_sync.cluster.assignment import describe, name_of
+        from tfmigrate_sync.cluster.peers import Timeouts
         from tfmigrate_sync.cluster.task import Network, run_task
 
         if not (assignment := _assign(options)):
@@ -47,7 +48,7 @@ def execute(options: argparse.Namespace) -> int:
             console.say(f"nothing printed or computed here for {stall.seconds:.0f} s; still running", str(stall))
 
         listeners = Listeners(console.line, console.unfinished, on_stall if plan.waits_for(place[0]) else None)
-        network = Network(options.start_timeout, options.peer_timeout, options.listen)
+        network = Network(Timeouts(options.start_timeout, options.peer_timeout), options.listen)
         try:
             failure = run_task(launcher, assignment, network, listeners, console.say, options.verbose)
         finally:
@@ -59,12 +60,14 @@ def execute(options: argparse.Namespace) -> int:
 
 def _assign(options: argparse.Namespace) -> "Assignment | None":
     from tfmigrate_sync.cluster import slurm, tf_config
+    from tfmigrate_sync.source.notebook import write_data_files
 
+    write_data_files(options.script)
     job = replace(job_from(options, options.script), max_steps=options.max_steps, gpus=options.gpus)
     if config := os.environ.get("TF_CONFIG"):
         if options.port:
             raise Refusal("--port is for Slurm, but TF_CONFIG is set, and gives the ports")
-        return tf_config.assign(job, config)
+        return tf_config.assign(replace(job, ps=options.ps, workers=options.workers), config)  # not a notebook's
     if slurm.MARK in os.environ:
         return slurm.assign(job, os.environ, options.port)
     raise Refusal("this task has no place: set TF_CONFIG or start it with srun; on one machine, use `tfmigrate run`")

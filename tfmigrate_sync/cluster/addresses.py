@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -12,12 +12,12 @@ from tfmigrate_sync.launch import ports
 _RETRY = 0.5  # seconds
 
 
-def own_hosts(host: str, peers: Iterable[str], deadline: float) -> list[str]:
+def own_hosts(host: str, peers: Iterable[str], deadline: float, say: Callable[[str], None]) -> list[str]:
     """The numeric addresses on which the task called `host` listens.
 
     A pod's name appears only some time after the pod, so names are tried until the deadline.
     """
-    found = _resolve_by(host, deadline)
+    found = _resolve_by(host, deadline, say)
     if not found:
         raise Refusal(f"cannot resolve {host}, the host of this task")
     own = list(filter(_is_own, found))
@@ -27,7 +27,7 @@ def own_hosts(host: str, peers: Iterable[str], deadline: float) -> list[str]:
     if not all(map(_is_inward, own)):
         return own
     # Debian gives a machine's own name a loopback address. The peers then know it by the one that faces them.
-    outer = (each for peer in peers for each in _resolve_by(peer, deadline) if not _is_own(each))
+    outer = (each for peer in peers for each in _resolve_by(peer, deadline, say) if not _is_own(each))
     inner = [each for each in own if not ip_address(each).is_unspecified]
     return list(dict.fromkeys([*inner, *filter(_is_own, ports.LOOPBACK), *filter(None, map(_facing, outer))]))
 
@@ -47,9 +47,12 @@ def family_of(host: str) -> socket.AddressFamily:
     return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
-def _resolve_by(host: str, deadline: float) -> list[str]:
-    while not (found := resolve(host)) and time.monotonic() < deadline:
+def _resolve_by(host: str, deadline: float, say: Callable[[str], None]) -> list[str]:
+    if not (found := resolve(host)):
+        say(f"waiting for the name {host} to resolve")
+    while not found and time.monotonic() < deadline:
         time.sleep(_RETRY)
+        found = resolve(host)
     return found
 
 

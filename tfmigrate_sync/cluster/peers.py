@@ -30,6 +30,12 @@ _CONNECT = 3.0
 _MENTION_AFTER = 5.0  # of waiting for peers, before the user hears of it
 
 
+@dataclass(frozen=True)
+class Timeouts:
+    start: float  # for every peer to appear
+    silence: float  # after which a peer is lost
+
+
 @dataclass
 class Peer:
     place: Place
@@ -55,9 +61,10 @@ class Trouble:
 class Peers:
     """Threads of its own keep the ties alive, whatever holds up the caller."""
 
-    def __init__(self, assignment: Assignment, patience: float) -> None:
+    def __init__(self, assignment: Assignment, timeouts: Timeouts) -> None:
         plan, self._here = assignment.plan, assignment.place
-        self._counts, self.patience = plan.counts, patience
+        self._counts, self.timeouts = plan.counts, timeouts
+        self.deadline = time.monotonic() + timeouts.start
         self._replaceable = plan.worker_job if plan.is_coordinated else None
         # Of two tasks the earlier calls. Workers that may come back are last, and need no ties among themselves.
         order = sorted(plan.places, key=lambda place: (place[0] == self._replaceable, place))
@@ -78,13 +85,10 @@ class Peers:
             summary = str(error) if isinstance(error, Exception) else "it was stopped by a signal"
             self.tell_failure(Ended(Failure(name_of(self._here), summary)), is_loss=not isinstance(error, Exception))
         self._closed.set()
-        for peer in self.all:
-            if link := peer.link:
-                link.close()
+        for link in self._links():
+            link.close()
 
-    def gather(
-        self, port: ports.Port, hosts: Sequence[str], deadline: float, on_wait: Callable[[list[Peer]], None]
-    ) -> Failure | None:
+    def gather(self, port: ports.Port, hosts: Sequence[str], say: Callable[[str], None]) -> Failure | None:
         """Returns when every peer is tied to this task, or with the reason why that will not be."""
         mention_at = time.monotonic() + _MENTION_AFTER
         with ExitStack() as held:
@@ -96,14 +100,18 @@ class Peers:
                     raise Refusal(self._mismatch)
                 if not self.troubles.empty():
                     return self._give_up(self.troubles.get().ended)
-                if time.monotonic() >= deadline:
-                    return self._give_up(Ended(_absence(absent)))
+                if time.monotonic() >= self.deadline:
+                    return self._give_up(Ended(_absence(absent, self.timeouts.start)))
                 if time.monotonic() >= mention_at:
-                    mention_at = deadline
-                    on_wait(absent)
+                    mention_at = self.deadline
+                    say(f"waiting for {', '.join(map(str, absent))}")
                 for ready in select.select([*listeners, *port.guards], [], [], _LOOK)[0]:
                     self._accept(ready) if ready in listeners else ports.turn_away(ready)
         return None
+
+    def heard_since(self, moment: float) -> bool:
+        """Whether every peer that is still tied to this task has been."""
+        return all(link.heard_at > moment for link in self._links())
 
     def tell_ended(self, ended: Ended) -> None:
         self._tell({"ended": True, "returned": ended.returned})
@@ -121,8 +129,11 @@ class Peers:
         with self._lock:
             if message not in self._told:
                 self._told.append(message)
-                for link in filter(None, [peer.link for peer in self.all]):
+                for link in self._links():
                     link.send(message)
+
+    def _links(self) -> list[Link]:
+        return [link for peer in self.all if (link := peer.link)]
 
     def _give_up(self, ended: Ended) -> Failure | None:
         self.tell_failure(ended)
@@ -145,7 +156,7 @@ class Peers:
 
     def _dial(self, peer: Peer) -> Link:
         connection = socket.create_connection(ports.split(peer.address), _CONNECT)
-        link = Link(connection, self.patience)
+        link = Link(connection, self.timeouts.silence)
         with ExitStack() as on_error:
             on_error.callback(link.close)
             if connection.getsockname() == connection.getpeername():  # the kernel lent this end the very port
@@ -158,7 +169,7 @@ class Peers:
     def _accept(self, listener: socket.socket) -> None:
         with suppress(OSError):
             connection, (host, *_) = listener.accept()
-            _in_background(self._answer, Link(connection, self.patience), host)
+            _in_background(self._answer, Link(connection, self.timeouts.silence), host)
 
     def _answer(self, link: Link, host: str) -> None:
         try:
@@ -222,9 +233,9 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _absence(absent: Sequence[Peer]) -> Failure:
+def _absence(absent: Sequence[Peer], seconds: float) -> Failure:
     first, others = absent[0], ", ".join(map(str, absent[1:]))
-    summary = f"absent from {first.address} when the time to start ran out: {first.obstacle}"
+    summary = f"absent from {first.address} for {seconds:g} s: {first.obstacle}"
     return Failure(name_of(first.place), f"{summary}; also absent: {others}" if others else summary)
 
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from tfmigrate_compat.task import Place
 from tfmigrate_sync.cluster import addresses
@@ -15,6 +16,9 @@ from tfmigrate_sync.launch.messages import Ended, HangUp, JobOrder
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.launch.supervisor import Listeners, Supervisor
 from tfmigrate_sync.launch.watched import Watched
+
+_LAST_BEATS = 2 * BEAT  # what a peer may still send while it goes down
+_SUSPECT = 6 * BEAT  # of silence
 
 
 class PeerSupervisor(Supervisor):
@@ -48,21 +52,21 @@ class PeerSupervisor(Supervisor):
         if not self._failures:
             self._peers.tell_leaving()
             self._wait(lambda: bool(self._failures) or all(p.leaving or not p.link for p in self._peers.all), math.inf)
-        self._tick()
+        self._hear_peers()
 
     def _await_true_cause(self) -> None:
         """An error that blames a peer stands only if every peer has been heard from since."""
-        since = time.monotonic() + 2 * BEAT
-
-        def all_are_well() -> bool:
-            return all(link.heard_at > since for link in filter(None, [peer.link for peer in self._peers.all]))
-
-        self._wait(lambda: self._knows_cause() or all_are_well(), self._peers.patience + 2 * BEAT)
-        self._tick()
+        since, longest = time.monotonic() + _LAST_BEATS, self._peers.timeouts.silence + _LAST_BEATS
+        self._wait(lambda: self._knows_cause() or self._peers.heard_since(since), longest)
+        self._hear_peers()
         if cause := self._cause():
             self._peers.tell_failure(cause, is_loss=self._was_killed(cause))
 
     def _on_end(self, task: Watched, ended: Ended) -> None:
+        self._hear_peers()
+        # TensorFlow may give up on a silent peer first, with an error of any kind that does not name it.
+        if ended.blame == "script" and not self._peers.heard_since(time.monotonic() - _SUSPECT):
+            ended = replace(ended, blame="peer")
         super()._on_end(task, ended)
         if not (self._failures or self._stopping):
             self._peers.tell_ended(task.ended or ended)
@@ -72,6 +76,9 @@ class PeerSupervisor(Supervisor):
 
     def _tick(self) -> None:
         super()._tick()
+        self._hear_peers()
+
+    def _hear_peers(self) -> None:
         while not (self._peers.troubles.empty() or self._stopping):
             trouble = self._peers.troubles.get()
             if self._can_bear(trouble):

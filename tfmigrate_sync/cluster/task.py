@@ -1,7 +1,6 @@
 """Runs one task: opens its port, waits for its peers, and starts the script."""
 
 import os
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from tfmigrate_sync.cluster import addresses
 from tfmigrate_sync.cluster.assignment import Assignment
-from tfmigrate_sync.cluster.peers import Peers
+from tfmigrate_sync.cluster.peers import Peers, Timeouts
 from tfmigrate_sync.cluster.supervisor import PeerSupervisor
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch import orders, ports
@@ -21,8 +20,7 @@ from tfmigrate_sync.launch.supervisor import Listeners
 
 @dataclass(frozen=True)
 class Network:
-    start_timeout: float  # seconds for every peer to appear
-    peer_timeout: float  # seconds of silence after which a peer is lost
+    timeouts: Timeouts
     listen: str | None = None  # the host to listen on, if not that of the task's address
 
 
@@ -35,12 +33,13 @@ def run_task(
     verbose: bool = False,
 ) -> Failure | None:
     """Returns when the whole job has ended, with the failure that ended it, on whichever task that was."""
-    plan, deadline = assignment.plan, time.monotonic() + network.start_timeout
+    plan = assignment.plan
     orders.check(plan)
     host, number = ports.split(assignment.address_of(assignment.place))
-    hosts = addresses.own_hosts(network.listen or host, _hosts(assignment), deadline)
-    with closing(_open(number, hosts)) as port, Peers(assignment, network.peer_timeout) as peers:
-        if failure := peers.gather(port, hosts, deadline, lambda late: say(f"waiting for {', '.join(map(str, late))}")):
+    peers = Peers(assignment, network.timeouts)
+    hosts = addresses.own_hosts(network.listen or host, _hosts(assignment), peers.deadline, say)
+    with closing(_open(number, hosts)) as port, peers:
+        if failure := peers.gather(port, hosts, say):
             return failure
         guards = [guard.fileno() for guard in port.guards]
         job = JobOrder((order_for(assignment, verbose),), len(guards), plan.kind == "legacy", Path.cwd(), None, None)

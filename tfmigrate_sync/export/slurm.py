@@ -15,7 +15,8 @@ def export(plan: Plan, settings: Settings, nodes: int | None) -> Export:
     if nodes and nodes > tasks:
         raise Refusal(f"--nodes is {nodes}, but the job has only {tasks} tasks")
     counts = {"--ps": plan.counts.get(plan.ps_job, 0), "--workers": plan.counts.get(plan.worker_job)}
-    options = [f"{option}={count}" for option, count in counts.items() if plan.worker_job in plan.counts]
+    can_be_told = plan.worker_job in plan.counts and not plan.job.chief  # else the script's own counts apply
+    options = [f"{option}={count}" for option, count in counts.items() if can_be_told]
     mnist = plan.job.mnist and from_here(plan.job.mnist)
     command = task_command(plan, settings, from_here(plan.job.script), mnist, *options)
     lines = [
@@ -26,6 +27,7 @@ def export(plan: Plan, settings: Settings, nodes: int | None) -> Export:
         f"cd {_quoted(str(Path.cwd()))} || exit",
         f'export PATH={_quoted(sysconfig.get_path("scripts"))}:"$PATH"',
         "unset TF_CONFIG  # it would take the place of Slurm's variables",
+        *["unset SLURM_NTASKS_PER_NODE  # the last nodes may get a task less"] * bool(nodes and tasks % nodes),
         "",
         "# When a task fails, the others name it and end by themselves.",
         f"srun {' '.join(_step(plan, settings))} \\",

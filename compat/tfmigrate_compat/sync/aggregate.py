@@ -1,6 +1,7 @@
 """Combines the workers' gradients as the old releases did, in the order given."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ def sparse(values: Sequence[np.ndarray], indices: Sequence[np.ndarray], sums: bo
         return np.concatenate(values), np.concatenate(indices)
     parts = (_Rows(rows, ids, np.ones(len(ids), rows.dtype)) for rows, ids in zip(values, indices, strict=True))
     total = functools.reduce(_merge, parts)
-    return (total.values.T / total.counts).T, total.indices
+    return total.values / total.counts.reshape(-1, *[1] * (total.values.ndim - 1)), total.indices
 
 
 def _merge(left: _Rows, right: _Rows) -> _Rows:
@@ -36,19 +37,24 @@ def _merge(left: _Rows, right: _Rows) -> _Rows:
 
     Two rows with one index are paired, and so averaged, only if they reach the heads of their lists together.
     """
-    left_ids, right_ids = left.indices.tolist(), right.indices.tolist()
+    size = len(left.indices)
+    ids = [*left.indices.tolist(), math.inf, *right.indices.tolist(), math.inf]  # no list is read past its end
     order, paired_left, paired_right = [], [], []  # `order` holds positions in the two lists joined
-    i = j = 0
-    while i < len(left_ids) and j < len(right_ids):
-        a, b = left_ids[i], right_ids[j]
-        order.append(i if a <= b else len(left_ids) + j)
-        if a == b:
+    i, j = 0, size + 1
+    while i < size or j < len(ids) - 1:
+        if ids[i] == ids[j]:
+            order.append(i)
             paired_left.append(i)
-            paired_right.append(j)
-        i += a <= b
-        j += b <= a
-    order += [*range(i, len(left_ids)), *range(len(left_ids) + j, len(left_ids) + len(right_ids))]
+            paired_right.append(j - size - 1)
+            i, j = i + 1, j + 1
+        while ids[i] < ids[j]:
+            order.append(i)
+            i += 1
+        while ids[j] < ids[i]:
+            order.append(j - 1)
+            j += 1
     values, indices, counts = (np.concatenate(pair) for pair in zip(left, right, strict=True))
     values[paired_left] += right.values[paired_right]
     counts[paired_left] += right.counts[paired_right]
-    return _Rows(values[order], indices[order], counts[order])
+    places = np.array(order, np.intp)
+    return _Rows(values.take(places, 0), indices[places], counts[places])

@@ -14,11 +14,19 @@ class OwnSession(BaseSession):
     _open = BaseSession.__init__
     close = BaseSession.close
 
-    def __init__(self, target: bytes, graph: tf.Graph, devices: Iterable[str]) -> None:
-        config = tf1.ConfigProto(device_filters=devices, allow_soft_placement=True)
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
+    def __init__(self, target: bytes, graph: tf.Graph, devices: Iterable[str] = (), config: Any = None) -> None:
+        """Without a `config`, the graph runs as it is written, and only `devices` are called."""
+        if config is None:
+            config = tf1.ConfigProto(device_filters=devices, allow_soft_placement=True)
+            config.graph_options.rewrite_options.disable_meta_optimizer = True
         self._open(target, graph, config)
         self._extend_graph()
+
+
+def imported(graph_def: tf1.GraphDef) -> tf.Graph:
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(graph_def, name="")
+    return graph
 
 
 def run_directly(

@@ -10,7 +10,7 @@ from tensorflow.python.client.session import BaseSession
 
 from tfmigrate_compat.sync import aggregate
 from tfmigrate_compat.sync.budget import Budget
-from tfmigrate_compat.sync.direct import OwnSession, run_directly
+from tfmigrate_compat.sync.direct import OwnSession, imported, run_directly
 from tfmigrate_compat.sync.messages import Mailbox, Message
 from tfmigrate_compat.sync.rounds import Action, Admit, Apply, GiveTurn, Offer, Release, Rounds
 from tfmigrate_compat.sync.update import Recipe
@@ -148,9 +148,8 @@ def serve(mailbox: Mailbox, target: bytes, device: str, workers: int, tasks: int
 
     def session_for(serialized: bytes) -> BaseSession:
         graph_def = tf.compat.v1.GraphDef.FromString(serialized)
-        with tf.Graph().as_default() as graph:
-            tf.import_graph_def(graph_def, name="")
-        return OwnSession(target, graph, {device, *(node.device for node in graph_def.node if node.device)})
+        devices = {device, *(node.device for node in graph_def.node if node.device)}
+        return OwnSession(target, imported(graph_def), devices)
 
     hub = Hub(workers, max_steps, session_for)
     while True:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 Arrays = Mapping[str, Sequence[np.ndarray]]  # by update
+_Places = dict[str, list[tuple[Sequence[int], np.dtype, int]]]  # each array's shape, type and offset
 
 _ALIGNMENT = 64  # TensorFlow takes an aligned array without copying it
 
@@ -36,44 +38,58 @@ class Mailbox(Protocol):
     def send(self, workers: Sequence[int], message: Message) -> None: ...
 
 
-def aligned_block(size: int) -> np.ndarray:
-    spare = np.empty(size + _ALIGNMENT, np.uint8)
-    return spare[-spare.ctypes.data % _ALIGNMENT :][:size]
+class Encoding:
+    """A header, and all arrays in one block of bytes: a transfer costs much the same whatever its size."""
+
+    def __init__(self, message: Message) -> None:
+        self._arrays = message.arrays
+        layout = _layout(tuple((name, tuple([(a.shape, a.dtype) for a in its])) for name, its in self._arrays.items()))
+        self._places, self.size = _places(layout)
+        self.header = layout + b"\n" + json.dumps([message.kind, message.facts]).encode()
+
+    def fill(self, block: np.ndarray) -> None:
+        for name, arrays in self._arrays.items():
+            for array, (shape, dtype, offset) in zip(arrays, self._places[name], strict=True):
+                np.ndarray(shape, dtype, block, offset)[...] = array
 
 
 def encode(message: Message) -> tuple[bytes, np.ndarray]:
-    """Returns a header, and all arrays in one block of bytes: a transfer costs much the same whatever its size."""
-    layout: dict[str, list[tuple[str, tuple[int, ...], int]]] = {}
-    size = 0
-    for name, arrays in message.arrays.items():
-        layout[name] = []
-        for array in arrays:
-            layout[name].append((_type_name(array.dtype), array.shape, size))
-            size += array.nbytes + -array.nbytes % _ALIGNMENT
-    block = aligned_block(size)
-    for name, arrays in message.arrays.items():
-        for array, (_, shape, offset) in zip(arrays, layout[name], strict=True):
-            np.ndarray(shape, array.dtype, block, offset)[...] = array
-    return json.dumps([message.kind, message.facts, layout]).encode(), block
+    encoding = Encoding(message)
+    spare = np.empty(encoding.size + _ALIGNMENT, np.uint8)
+    block = spare[-spare.ctypes.data % _ALIGNMENT :][: encoding.size]
+    encoding.fill(block)
+    return encoding.header, block
 
 
 def decode(header: bytes, block: np.ndarray) -> Message:
-    kind, facts, layout = json.loads(header)
+    """The arrays are views of the block."""
+    layout, _, rest = header.partition(b"\n")
+    kind, facts = json.loads(rest.decode())
     arrays = {
-        name: [np.ndarray(shape, _plain_type(type_name), block, offset) for type_name, shape, offset in places]
-        for name, places in layout.items()
+        name: [np.ndarray(shape, dtype, block, offset) for shape, dtype, offset in places]
+        for name, places in _places(layout)[0].items()
     }
     return Message(kind, facts, arrays)
 
 
-@functools.cache
-def _type_name(dtype: np.dtype) -> str:
-    return dtype.name
+# One step's arrays are like the last one's, so both directions are worth remembering.
+@functools.lru_cache
+def _layout(kinds: tuple[tuple[str, tuple[tuple[tuple[int, ...], np.dtype], ...]], ...]) -> bytes:
+    return json.dumps({name: [(shape, dtype.name) for shape, dtype in its] for name, its in kinds}).encode()
 
 
-@functools.cache
-def _plain_type(name: str) -> np.dtype:
-    dtype = np.dtype(name)
-    if dtype.hasobject:
-        raise TypeError("only arrays of numbers can be sent")
-    return dtype
+@functools.lru_cache
+def _places(layout: bytes) -> tuple[_Places, int]:
+    """Also returns the size of the block."""
+    places: _Places = {}
+    size = 0
+    for name, kinds in json.loads(layout).items():
+        places[name] = []
+        for shape, type_name in kinds:
+            dtype = np.dtype(type_name)
+            if dtype.hasobject:
+                raise TypeError("only arrays of numbers can be sent")
+            places[name].append((tuple(shape), dtype, size))
+            size += math.prod(shape) * dtype.itemsize
+            size += -size % _ALIGNMENT
+    return places, size

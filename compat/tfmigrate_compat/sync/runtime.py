@@ -6,7 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 from tensorflow.python.training import sync_replicas_optimizer
 
-from tfmigrate_compat.sync import loops, startup
+from tfmigrate_compat.sync import loops, repeats, startup
 from tfmigrate_compat.sync.cluster import Cluster
 from tfmigrate_compat.sync.lifetimes import Lifetimes
 from tfmigrate_compat.sync.member import Member
@@ -33,6 +33,7 @@ def install(task: Task, done: Callable[[], None]) -> None:
     Sessions(cluster, member, lifetimes).patch_tensorflow()
     startup.patch_tensorflow(lambda: member.call("await model").facts["hopeless"])
     loops.patch_tensorflow()
+    repeats.patch_tensorflow()
     for module in tf.compat.v1.train, sync_replicas_optimizer:
         module.SyncReplicasOptimizer = module.SyncReplicasOptimizerV2 = SyncReplicasOptimizer
 

@@ -15,7 +15,7 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.eager.context import context
 
 from tfmigrate_compat.sync import graphs, stages
-from tfmigrate_compat.sync.cluster import Cluster, Place, tolerant
+from tfmigrate_compat.sync.cluster import Cluster, Place, device_of, tolerant
 from tfmigrate_compat.sync.effects import Effects, effects_of, is_training
 from tfmigrate_compat.sync.graphs import Element, Op
 from tfmigrate_compat.sync.hub import PrivateHub
@@ -40,7 +40,7 @@ class _Companion:
 
     def __init__(self, cluster: Cluster, master: Place | None, member: Member) -> None:
         self._cluster, self.master, self.member = cluster, master, member
-        self.stepper = Stepper(member, lambda op: cluster.task_of(op, master or cluster.here))
+        self.stepper = Stepper(member, lambda op: cluster.task_of(op, master or cluster.here), device_of(cluster.here))
         self.has_trained = False
 
     def analyse(self, graph: tf.Graph, fetches: Sequence[Element], feeds: Sequence[tf.Tensor]) -> _Run:

@@ -20,7 +20,7 @@ from tfmigrate_compat.sync.update import Update, updates_in
 _LOOP_OPS = {"Enter", "RefEnter", "Exit", "RefExit"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Stage:
     """Values go by the names of the script's tensors."""
 
@@ -32,7 +32,7 @@ class Stage:
     is_main: bool = False  # runs the script's own ops, and so takes the run's options
 
 
-@dataclass
+@dataclass(eq=False)
 class Schedule:
     first: Stage  # while the other workers run theirs
     before: Stage | None  # in turn, before the update

@@ -1,12 +1,13 @@
 """Carries out a session's synchronous training runs, stage by stage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from tensorflow.python.client.session import BaseSession
 
+from tfmigrate_compat.sync import shortcuts
 from tfmigrate_compat.sync.direct import run_directly
 from tfmigrate_compat.sync.graphs import Op
 from tfmigrate_compat.sync.member import Member
@@ -19,26 +20,27 @@ Values = dict[str, Any]  # by the names of the script's tensors
 
 
 class Stepper:
-    def __init__(self, member: Member, task_of: Callable[[Op], str]) -> None:
+    def __init__(self, member: Member, task_of: Callable[[Op], str], here: str) -> None:
         self._member, self._task_of = member, task_of
+        self._is_here = lambda op: task_of(op) == here
         self._keys: dict[Update, str] = {}
         self._wanted: list[str] = []
+        self._prepared: set[Schedule] = set()
+        self._shortcuts: dict[Stage, shortcuts.Shortcut | None] = {}
 
     def step(self, session: BaseSession, schedule: Schedule, values: Values, *options: Any) -> None:
         """Adds all that the run computes to `values`, which holds its feeds."""
         member = self._member
-        session._extend_graph()
-        for update in (*schedule.updates, *(update for update, _ in schedule.mirrored.values())):
-            if update not in self._keys:
-                self._define(update)
+        if schedule not in self._prepared:
+            self._prepare(session, schedule)
 
         def run(stage: Stage) -> Arrays:
             if stage.outputs or stage.targets:
-                feeds = [(tensor, _as_feed(values[name])) for name, tensor in stage.inputs.items()]
-                arguments = (feeds, stage.outputs.values(), stage.targets, *(options if stage.is_main else ()))
-                values.update(zip(stage.outputs, session._do_call(run_directly, session, *arguments), strict=True))
+                feeds = [_as_feed(values[name]) for name in stage.inputs]
+                results = session._do_call(self._run, session, stage, feeds, options if stage.is_main else ())
+                values.update(zip(stage.outputs, results, strict=True))
             values.update((name, values[source]) for name, source in stage.aliases.items())
-            return {self._keys[update]: [values[t.name] for t in update.payload] for update in stage.updates}
+            return {self._keys[update]: [values[name] for name in update.payload_names] for update in stage.updates}
 
         if schedule.mirrored:
             mirror = member.values(self._wanted)
@@ -63,6 +65,20 @@ class Stepper:
         self._note_steps(schedule, values)
         if schedule.last:
             run(schedule.last)
+
+    def _prepare(self, session: BaseSession, schedule: Schedule) -> None:
+        session._extend_graph()
+        for update in (*schedule.updates, *(update for update, _ in schedule.mirrored.values())):
+            if update not in self._keys:
+                self._define(update)
+        self._shortcuts[schedule.first] = shortcuts.for_stage(session, schedule.first, self._is_here)
+        self._prepared.add(schedule)
+
+    def _run(self, session: BaseSession, stage: Stage, feeds: list[Any], options: Sequence[Any]) -> list[Any]:
+        if (shortcut := self._shortcuts.get(stage)) and not any(options):
+            return shortcut(*feeds)
+        pairs = zip(stage.inputs.values(), feeds, strict=True)
+        return run_directly(session, pairs, stage.outputs.values(), stage.targets, *options)
 
     def _define(self, update: Update) -> None:
         key = self._keys[update] = update.key(self._task_of)

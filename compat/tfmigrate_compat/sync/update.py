@@ -64,6 +64,7 @@ class Update:
         self._ops.update(part.op for parts in inputs for part in parts)
 
         self.payload: list[tf.Tensor] = [part for parts, _ in trained for part in parts] + self._settings
+        self.payload_names = [tensor.name for tensor in self.payload]
         self.train_op: tf.Tensor = tf.identity_n([token, *self.payload], name=name)[0]
         self.marker: Op = self.train_op.op
         self.recipe = Recipe(

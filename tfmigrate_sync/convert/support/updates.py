@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from . import cluster, sparse, tracing, weights
+from . import cluster, neighbours, sparse, tracing, weights
 
 
 class Received(NamedTuple):
@@ -48,8 +48,11 @@ class _Exchange:
         is_double = any(share.dtype == tf.float64 for update in updates for share in update.shares)
         self.dtype = tf.float64 if is_double else tf.float32
         has_messages = any(update.message for update in updates)
+        self.neighbours = neighbours.find()
         self.send = cluster.collective(
-            lambda dense, message: (cluster.total(dense), cluster.joined(message) if has_messages else message),
+            self.neighbours.send
+            if self.neighbours
+            else lambda dense, message: (cluster.total(dense), cluster.joined(message) if has_messages else message),
             tf.TensorSpec([sum(self.sizes)], self.dtype),
             tf.TensorSpec([None], tf.float64),
         )
@@ -76,7 +79,11 @@ class _Exchange:
 
     def send_nothing(self) -> bool:
         """Tells whether any other worker is still training."""
-        return bool(self.send(tf.zeros([sum(self.sizes)], self.dtype), _flat([_NO_MESSAGE], tf.float64))[0][0] > 0)
+        summed, _ = self.call(self.send, tf.zeros([sum(self.sizes)], self.dtype), _flat([_NO_MESSAGE], tf.float64))
+        return bool(summed[0] > 0)
+
+    def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        return self.neighbours.call(function, *inputs) if self.neighbours else function(*inputs)
 
     def copy_from_chief(self) -> None:
         if cluster.num_workers > 1:
@@ -201,6 +208,7 @@ class Step:
 
     def __init__(self, compute: Callable[..., tuple[Any, list[_Update]]]) -> None:
         self.compute, self.is_collective = compute, False
+        self.traces: dict[Any, Callable[..., Any]] = {}
         # Parameters name operations, so this one must not be what a model may call a scope.
         self.function = tf.function(
             lambda *step_inputs: cluster.strategy.run(lambda: self._in_replica(*step_inputs)),
@@ -223,10 +231,16 @@ class Step:
     def trace(self, *inputs: Any) -> None:
         self.function.get_concrete_function(*inputs)
 
-    def __call__(self, *inputs: Any) -> Any:
-        if self.is_collective:
-            join()
-        return self.function(*inputs)
+    def __call__(self, inputs: dict[str, tf.Tensor], batches: list[Any], wanted: Any) -> Any:
+        # A tf.function takes longer to find its own trace than a small model takes to run.
+        tensors = [*inputs.values(), *(tf.nest.flatten(batches, expand_composites=True) if batches else ())]
+        kind = (wanted, *inputs, *((tensor.dtype, *tensor.shape) for tensor in tensors))
+        if kind not in self.traces:
+            self.traces[kind] = self.function.get_concrete_function(inputs, batches, wanted)
+        if not (self.is_collective and _exchange):
+            return self.traces[kind](inputs, batches, wanted)
+        join()
+        return _exchange.call(self.traces[kind], inputs, batches, wanted)
 
 
 def prepare(pending: list[_Update]) -> None:
@@ -240,6 +254,8 @@ def _leave_unless_crashed() -> None:
     """After a crash the others must see this worker fail, not finish."""
     if not hasattr(sys, "last_value"):
         leave()
+    elif _exchange and _exchange.neighbours:
+        _exchange.neighbours.hang_up()
 
 
 def copy_from_chief() -> None:

@@ -32,7 +32,7 @@ class Gradients:
     def unpack(self, message: Any) -> list[Any]:
         dense, rows = iter(self.dense.unpack(message[0])), iter(message[1])
         return [
-            tf.IndexedSlices(*next(rows), tf.shape(variable)) if is_sparse else next(dense)
+            tf.IndexedSlices(*next(rows), tf.constant(variable.shape.as_list())) if is_sparse else next(dense)
             for variable, is_sparse in zip(self.variables, self.is_sparse, strict=True)
         ]
 

@@ -72,6 +72,9 @@ def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
         before="""
             def evaluate(session, tensor):
                 return session.run(tensor)  # left
+            def never_mentioned(session, tensor):
+                return session.run(tensor)
+            evaluators = [evaluate]
         """,
         loop="""
             if i == 100:

@@ -108,7 +108,7 @@ def to_support(
     return fits
 
 
-def written(function: str, *positional: Part, **named: Part | list[Part] | None) -> list[Part]:
+def written(function: str, *positional: Part | list[Part], **named: Part | list[Part] | None) -> list[Part]:
     """The parts of a new call. Named arguments that are None are left out."""
     keywords = [[f"{name}=", *joined([value])] for name, value in named.items() if value is not None]
     return [f"{function}(", *joined([*positional, *keywords]), ")"]

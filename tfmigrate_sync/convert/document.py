@@ -5,15 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, groupby, takewhile
 
 from tfmigrate_sync.convert.text import STRING_BREAK, Part, Stretch, Text
 
 # A comment that says one of these, above a statement that goes, was about that statement.
 _ABOUT_THE_CLUSTER = re.compile(
-    r"server|cluster|\bps\b|session|\binit|token|queue|supervisor|chief|host|replica|device|gpu|config|graph|worker",
+    r"server|cluster|\bps\b|session|\binit|token|queue|supervisor|chief|host|replica|device|gpu|config|graph|worker"
+    r"|初始化|会话|會話|集群|叢集|服务器|伺服器|队列",
     re.IGNORECASE,
 )
+# Even a comment that stands apart, above such a statement, was about it if it says one of these.
+_ONLY_MACHINERY = re.compile(r"TF_CONFIG|job_name|ClusterSpec|ps_hosts|replica_device_setter|parameter server")
 
 
 @dataclass(eq=False)
@@ -179,6 +182,8 @@ class Document(Text):
         stands_alone = not others and (follower is None or bool(follower.above))
         if not keep_comments and (stands_alone or _ABOUT_THE_CLUSTER.search(" ".join(above[own:]))):
             above = above[:own]
+        if not keep_comments and not others and block is not self.body:
+            above = _without_talk_of_machinery(above)
         if others and keep_comments:
             others[0].head.beside = others[0].head.beside or statement.head.beside
         if follower:
@@ -228,3 +233,8 @@ class Document(Text):
 
 def _without_last_blanks(lines: list[str]) -> list[str]:
     return lines[: max((at + 1 for at, line in enumerate(lines) if line), default=0)]
+
+
+def _without_talk_of_machinery(lines: list[str]) -> list[str]:
+    paragraphs = [list(group) for _, group in groupby(lines, bool)]
+    return [line for each in paragraphs if not _ONLY_MACHINERY.search(" ".join(each)) for line in each]

@@ -12,6 +12,8 @@ from tfmigrate_sync.convert.plumbing import SESSIONS
 from tfmigrate_sync.convert.values import bind, leaves
 from tfmigrate_sync.record.facts import RESTART, Tensor, Value, Variable
 
+SLIM_LOOP = "contrib.slim.learning.train"
+
 # A hook's argument that holds tensors, which the hook has computed along with a step.
 _WATCHED = {
     "train.SessionRunArgs": "fetches",
@@ -23,7 +25,7 @@ _WATCHED = {
 
 @dataclass(frozen=True)
 class Fetch:
-    """A `run` is computed on the spot, a `final` one when the loop ends, a `watched` one along with each step.
+    """A `run` is computed on the spot, a `final` one when a loop sees fit, a `watched` one along with each step.
 
     A helper that fetches different things for different callers has one Fetch for each `via`.
     """
@@ -74,6 +76,8 @@ def _fetch_at(conversion: Conversion, call: ast.Call) -> Fetch | None:
     given = arguments(conversion, call) if api else {}
     if api == "train.global_step" and "global_step_tensor" in given:
         return Fetch(call, given["global_step_tensor"])
+    if api == SLIM_LOOP and "train_op" in given:
+        return Fetch(call, given["train_op"], kind="final")
     if api == "train.FinalOpsHook" and "final_ops" in given:
         return Fetch(call, given["final_ops"], _unless_none(given.get("final_ops_feed_dict")), "final")
     wanted = _unless_none(given.get(_WATCHED.get(api, "")))

@@ -9,16 +9,24 @@ from tfmigrate_sync.convert.def_use import DefUse
 from tfmigrate_sync.source.program import Module
 
 
+def looks_like_run(conversion: Conversion, node: ast.AST) -> bool:
+    """Whether this is a session's call by its spelling."""
+    if not isinstance(node, ast.Call) or method_name(node) not in ("run", "eval", "partial_run"):
+        return False
+    takes_feed = any(keyword.arg in ("feed_dict", "session") for keyword in node.keywords)
+    is_alike = takes_feed or method_name(node) == "eval" or "sess" in ast.unparse(receiver(node)).lower()
+    return is_alike and not conversion.code.dotted(receiver(node))
+
+
 def leave_session_calls(conversion: Conversion) -> None:
     """Those on something that never had a value while recording."""
     for call in conversion.calls():
-        if method_name(call) in ("run", "eval", "partial_run") and not conversion.is_replaced(call):
-            owner = receiver(call)
-            is_unknown = not conversion.values(owner) and not conversion.code.dotted(owner)
-            takes_feed = any(keyword.arg in ("feed_dict", "session") for keyword in call.keywords)
-            is_alike = takes_feed or method_name(call) == "eval" or "sess" in ast.unparse(owner).lower()
-            if is_unknown and is_alike:
-                conversion.leave(call, "this never ran, and the source does not say what it fetches")
+        if (
+            looks_like_run(conversion, call)
+            and not conversion.is_replaced(call)
+            and not conversion.values(receiver(call))
+        ):
+            conversion.leave(call, "this never ran, and the source does not say what it fetches")
 
 
 def leave_unswitched_updates(conversion: Conversion) -> None:

@@ -17,6 +17,7 @@ from tfmigrate_sync.convert.native import is_native
 from tfmigrate_sync.convert.packaging import as_utf8, requirements
 from tfmigrate_sync.convert.rules import all_rules
 from tfmigrate_sync.convert.target import Choice, Target, choose
+from tfmigrate_sync.convert.unreached import remove_unreached
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.facts import Facts
@@ -61,11 +62,15 @@ def _place_of(error: Exception, code: Code) -> Location | None:
 
 def _rewrite(conversion: Conversion) -> Converted:
     plan, code, root = conversion.plan, conversion.code, conversion.root
+    remove_unreached(conversion, lambda node: leftovers.looks_like_run(conversion, node))
     for rule in all_rules():
         rule.apply(conversion)
     conversion.forget_what_is_gone()
     leftovers.leave_session_calls(conversion)
     leftovers.leave_unswitched_updates(conversion)
+    if conversion.left:
+        remove_unreached(conversion, conversion.left.__contains__)
+        conversion.forget_what_is_gone()
     _mark_what_is_left(conversion)
     successors = {} if conversion.left else _retired_names(conversion)
     marked = {module: str(document) for module, document in code.documents.items()}

@@ -7,6 +7,7 @@ from functools import cache
 from tfmigrate_sync.convert.code import Scope, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement
+from tfmigrate_sync.convert.fetches import SLIM_LOOP
 from tfmigrate_sync.convert.outside import runs_once
 from tfmigrate_sync.convert.untangle import Tangled
 from tfmigrate_sync.convert.values import leaves
@@ -17,7 +18,7 @@ _MUTATORS = {"append", "extend", "insert", "update", "add", "pop", "remove", "se
 _READS_COLLECTION = {"trainable_variables", "global_variables", "all_variables", "get_collection"}
 _STARTS_LOOP = {
     *("train.MonitoredTrainingSession", "train.MonitoredSession", "managed_session", "prepare_or_wait_for_session"),
-    *("prepare_session", "wait_for_session"),
+    *("prepare_session", "wait_for_session", SLIM_LOOP),
 }
 _LAYERS = ("layers.", "contrib.slim.", "contrib.layers.")
 

@@ -14,7 +14,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 SCRIPTS = FIXTURES / "scripts"
 CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 SUPPORT = {"cluster.start", "loops.Loop", "steps.step", "steps.Model", "weights.variable"}
-SUPPORT |= {"optimizers.Synchronous", "optimizers.GradientDescent"}
+SUPPORT |= {"optimizers.Synchronous", "optimizers.GradientDescent", "optimizers.Adam"}
 
 
 @pytest.fixture
@@ -96,6 +96,23 @@ def test_each_worker_has_its_own_modules_flags_and_random_state(run_on_support, 
         workers=3,
     )
     assert sorted(said) == ["[0] 10 684 864", "[1] 11 37 137", "[2] 12 168 978"]
+
+
+def test_variables_go_to_the_servers_in_turn_with_their_state_beside_them(run_on_support):
+    said = run_on_support(
+        """
+        import tensorflow as tf
+        from tf2_support import cluster, optimizers, weights
+
+        cluster.start(tf.distribute.ParameterServerStrategy, workers=1, ps=2)
+        for variable in [weights.variable(0.0) for _ in range(3)]:
+            places = [variable, *optimizers.Adam().state_of(variable).values()]
+            print(*{each.device.replace("/replica:0", "").partition("/device")[0] for each in places})
+        """,
+        ps=2,
+        workers=1,
+    )
+    assert said == ["/job:ps/task:0", "/job:ps/task:1", "/job:ps/task:0"]
 
 
 # Worker 2's one step begins before the others compute, and is held up inside TensorFlow until the chief has finished.

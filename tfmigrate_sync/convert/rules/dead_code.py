@@ -4,7 +4,7 @@ import ast
 
 from tfmigrate_sync.convert import blocks
 from tfmigrate_sync.convert.callers import additions
-from tfmigrate_sync.convert.code import method_name
+from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import joined
@@ -28,6 +28,17 @@ def apply(conversion: Conversion) -> None:
         nodes = conversion.shown()
         sizes.append(len(nodes) + sum(1 for document in conversion.code.documents.values() for _ in document.walk()))
         _Sweep(conversion, nodes).run()
+    _note_idle_flags(conversion)
+
+
+def _note_idle_flags(conversion: Conversion) -> None:
+    """They stay, so that the commands which pass them still work."""
+    unread = conversion.code.attributes - {getattr(node, "attr", "") for node in conversion.shown()}
+    for call in conversion.calls():
+        if call.args and method_name(call).startswith(("DEFINE_", "add_argument")):
+            name = str(literal(call.args[0])).lstrip("-").replace("-", "_")
+            if name in unread:
+                conversion.note(call, f"`{name}` only set up the cluster or its sessions, and now has no effect")
 
 
 class _Sweep:

@@ -37,7 +37,7 @@ def apply(conversion: Conversion) -> None:
             to_support(conversion, node, _STOCK[api], _WATCHED)
         elif api == "train.FinalOpsHook":
             compute = conversion.final_steps.get(node) or [arguments(conversion, node)["final_ops"]]
-            conversion.replace(node, *written(needs("loops.FinalValues"), "")[:-1], *compute, ")")
+            conversion.replace(node, *written(needs("loops.FinalValues"), compute))
         elif api == "train.SessionRunArgs":
             given = arguments(conversion, node)
             conversion.replace(node, given.get("fetches", "None"))

@@ -7,6 +7,7 @@ from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement, new
 from tfmigrate_sync.convert.gaps import Gaps
+from tfmigrate_sync.convert.rules.cluster_talk import prints
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.record.facts import Items
 
@@ -14,7 +15,6 @@ STAGE = Stage.PLUMBING
 
 # Where `session_calls` has understood such a call, it is gone by now.
 _COMPUTES = ("run", "partial_run", "partial_run_setup", "run_step_fn", "make_callable")
-_PRINTS = ("print", "logging.", "tensorflow.logging.")
 
 
 def apply(conversion: Conversion) -> None:
@@ -118,7 +118,7 @@ def _is_sole_purpose(conversion: Conversion, call: ast.AST) -> bool:
     if not isinstance(call, ast.Call) or not isinstance(conversion.code.parents[call], ast.Expr):
         return False
     is_stored = method_name(call) in ("append", "extend") or conversion.code.api(call) == "add_to_collection"
-    return is_stored or (conversion.code.dotted(call.func) or "").startswith(_PRINTS)
+    return is_stored or prints(conversion, call)
 
 
 def _salvage(conversion: Conversion, node: ast.AST, handled: set[ast.AST]) -> Iterator[Statement]:

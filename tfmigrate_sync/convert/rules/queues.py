@@ -1,39 +1,94 @@
 """Input queues become tf.data. The lines that read one example become a function, which the pipeline maps."""
 
 import ast
+from collections import defaultdict
+from dataclasses import dataclass
 
 from tfmigrate_sync.convert.arguments import arguments, to_support
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement, new
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.tables import redirect, same_names
+from tfmigrate_sync.convert.text import joined
 
 STAGE = Stage.CALLS
 
 BATCHES = same_names("train.", "queues", "batch shuffle_batch")
 _PRODUCERS = same_names("train.", "queues", "slice_input_producer string_input_producer")
-_READERS = same_names("", "queues", "FixedLengthRecordReader TFRecordReader TextLineReader")
+_READERS = same_names("", "queues", "FixedLengthRecordReader TFRecordReader TextLineReader WholeFileReader")
 
 
 def apply(conversion: Conversion) -> None:
+    code = conversion.code
     redirect(conversion, _READERS)
     for call in redirect(conversion, _PRODUCERS, ignored=("capacity",)):
         if "num_epochs" in arguments(conversion, call):
             conversion.note(call, "each worker counts its own epochs; the count used to be on the parameter server")
     unbatched = {call for call in conversion.calls() if _reads_example(conversion, call)}
-    batches = [call for call in conversion.calls() if conversion.code.api(call) in BATCHES]
-    slices = {call: _lines_that_read(conversion, call) for call in batches}
-    for call, lines in slices.items():
-        if not lines:
-            conversion.leave(call, "the lines that read this batch's examples cannot become a function of their own")
-            continue
-        unbatched -= {node for line in lines for node in _reached(conversion, line)}
-        _define_reader(conversion, call, lines)
-        api = conversion.code.api(call)
-        ignored = ["num_threads", "min_after_dequeue", *["capacity"] * (api == "train.batch")]
-        to_support(conversion, call, BATCHES[api], ignored=ignored)
+    batches: dict[ast.AST, list[ast.Call]] = defaultdict(list)  # those in the arms of one `if` take the same example
+    for call in [call for call in conversion.calls() if code.api(call) in BATCHES]:
+        batches[_outermost_choice(conversion, call)].append(call)
+    found = {anchor: _examples_for(conversion, anchor, calls) for anchor, calls in batches.items()}
+    for anchor, calls in batches.items():
+        for example in found[anchor]:
+            unbatched -= {node for line in example.lines for node in _reached(conversion, line)}
+            _define_reader(conversion, example)
+        if found[anchor] and found[anchor][0].parameters:
+            _take_function(conversion, found[anchor][0].parameters, calls)
+        for call in calls:
+            ignored = ["num_threads", "min_after_dequeue", *["capacity"] * (code.api(call) == "train.batch")]
+            if found[anchor]:
+                to_support(conversion, call, BATCHES[code.api(call)], ignored=ignored)
+            else:
+                conversion.leave(
+                    call, "the lines that read this batch's examples cannot become a function of their own"
+                )
     for call in unbatched:
-        conversion.leave(call, "move this into the function that batches the examples, or into one that it calls")
+        conversion.leave(call, "this reads single examples, and no batch that takes them could be converted")
+
+
+@dataclass(frozen=True)
+class _Example:
+    """The lines that read one example, which come before `anchor`, and the expressions that hand it over."""
+
+    anchor: Statement
+    lines: list[Statement]
+    places: list[ast.expr]  # each of them all of it or, with `parameters`, one part of it
+    parameters: list[ast.arg]  # of a helper that batches what it is given
+
+
+def _outermost_choice(conversion: Conversion, call: ast.Call) -> ast.AST:
+    """The statement of a call or, if its example is read before the `if` that it is in, that `if`."""
+    code = conversion.code
+    anchor: ast.AST = code.statement(call).node or call
+    names = [node for node in ast.walk(arguments(conversion, call)["tensors"]) if isinstance(node, ast.Name)]
+    definitions = [each for name in names for each in code.definitions(name)]
+    while isinstance(outer := code.parents[anchor], ast.If) and not any(code.is_inside(d, outer) for d in definitions):
+        anchor = outer
+    return anchor
+
+
+def _examples_for(conversion: Conversion, anchor: ast.AST, calls: list[ast.Call]) -> list[_Example]:
+    """One where the example is read beside its batch, else one for each caller. None if that cannot be done."""
+    code, values = conversion.code, conversion.values
+    places = [arguments(conversion, call)["tensors"] for call in calls]
+    if len(set(map(ast.dump, places))) > 1:
+        return []
+    lines = _lines_that_read(conversion, code.statement(anchor), places)
+    if lines or ("enqueue_many" in arguments(conversion, calls[0]) and not values.is_live(places[0])):
+        return [_Example(code.statement(anchor), lines, places, [])]
+    parameters = [each for item in getattr(places[0], "elts", []) for each in code.definitions(item)]
+    handed = {node for place in places for node in ast.walk(place)}
+    function = code.scope(anchor)
+    if not isinstance(function, ast.FunctionDef) or len(parameters) != len(getattr(places[0], "elts", [None])):
+        return []
+    own = [each for each in parameters if isinstance(each, ast.arg) and handed.issuperset(code.uses(each))]
+    examples = []
+    for call in [call for call in values.callers(function) if call in conversion.model.shown_at_first]:
+        given = [each for name in own if (each := values.arguments(call, function).get(name))]
+        lines = _lines_that_read(conversion, code.statement(call), given) if len(given) == len(parameters) else []
+        examples.append(_Example(code.statement(call), lines, given, own))
+    return examples if all(example.lines for example in examples) else []
 
 
 def _reads_example(conversion: Conversion, node: ast.AST) -> bool:
@@ -50,10 +105,10 @@ def _names(statement: Statement, context: type) -> list[ast.Name]:
     return [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, context)]
 
 
-def _lines_that_read(conversion: Conversion, call: ast.Call) -> list[Statement]:
+def _lines_that_read(conversion: Conversion, last: Statement, places: list[ast.expr]) -> list[Statement]:
     """The statements before a batch that read an example or work on it. None, if they cannot move on their own."""
-    code, last = conversion.code, conversion.code.statement(call)
-    block = code.document(call).block_of(last)
+    code = conversion.code
+    block = code.document(places[0]).block_of(last)
     lines: list[Statement] = []
     bound: set[ast.AST] = set()
     for statement in block[: block.index(last)]:
@@ -67,28 +122,39 @@ def _lines_that_read(conversion: Conversion, call: ast.Call) -> list[Statement]:
             lines.append(statement)
             bound.update(_names(statement, ast.Store))
     inside = {name for line in lines for name in _names(line, ast.Load)}
-    inside |= set(ast.walk(arguments(conversion, call)["tensors"]))  # type: ignore[arg-type]
+    inside |= {node for place in places for node in ast.walk(place) if isinstance(node, ast.Name)}
     leaks = any(use not in inside for target in bound for use in code.uses(target))
     local = {vars(target)["id"] for target in bound}
     hides = any(getattr(use, "id", "") in local and not bound.issuperset(code.definitions(use)) for use in inside)
     return [] if leaks or hides else lines
 
 
-def _define_reader(conversion: Conversion, call: ast.Call, lines: list[Statement]) -> None:
-    document, tensors = conversion.code.document(call), arguments(conversion, call)["tensors"]
-    name = conversion.fresh("read_example")
-    for line in lines:
+def _define_reader(conversion: Conversion, example: _Example) -> None:
+    first = example.places[0]
+    document, name = conversion.code.document(first), conversion.fresh("read_example")
+    for line in example.lines:
         document.detach(line)
         line.in_model = False
-    # The argument's own node cannot be shown twice, since the name takes its place.
-    items = getattr(tensors, "elts", None)
-    returned = (
-        ["[", *[part for item in items for part in (", ", item)][1:], "]"] if items else [document.render(tensors)]
-    )
-    definition = new(
-        f"def {name}():", body=[*lines, conversion.statement_like(call, "return ", *returned)], spaced=True
-    )
-    document.insert_before(conversion.code.statement(call), definition)
-    follower = conversion.code.statement(call).head
+    returned = ["[", *joined(example.places), "]"] if example.parameters else [first]
+    body = [*example.lines, conversion.statement_like(first, "return ", *returned)]
+    document.insert_before(example.anchor, new(f"def {name}():", body=body, spaced=True))
+    follower = example.anchor.head
     follower.above = follower.above if follower.above[:1] == [""] else ["", *follower.above]
-    conversion.replace(tensors, name)
+    for place in example.places:
+        if example.parameters and place is not first:
+            conversion.drop(place)
+        else:
+            document.vacate(place, name)
+
+
+def _take_function(conversion: Conversion, parameters: list[ast.arg], calls: list[ast.Call]) -> None:
+    """A helper that took the parts of an example now takes the function that reads one."""
+    name = conversion.fresh("read_one")
+    conversion.replace(parameters[0], name)
+    for keyword in [each for each in conversion.code.mentions(parameters[0].arg) if isinstance(each, ast.keyword)]:
+        if conversion.code.scope(parameters[0]) in conversion.values.callees(conversion.code.parents[keyword]):
+            conversion.replace(keyword, f"{name}=", conversion.code.document(keyword).render(keyword).partition("=")[2])
+    for parameter in parameters[1:]:
+        conversion.drop(parameter)
+    for call in calls:
+        conversion.replace(arguments(conversion, call)["tensors"], name)

@@ -55,6 +55,7 @@ _SUPPORTED = {
 }
 # TensorFlow 2 has these names, for something else.
 _FALSE_FRIENDS = ("summary.", "metrics.", "losses.", "image.extract_glimpse", "nn.ctc_loss")
+_CONSTANTS = {f"train.Optimizer.GATE_{kind}": str(number) for number, kind in enumerate(("NONE", "OP", "GRAPH"))}
 _LOGGING = {"logging.warn": "warning", "logging.set_verbosity": "setLevel"}
 
 
@@ -84,7 +85,7 @@ def _is_alias_for_prefix(conversion: Conversion, node: ast.expr) -> bool:
         return False
     is_module = conversion.values.is_a(node, "module")
     uses = code.uses(parent.targets[0])
-    if is_module or (uses and all(code.call_of(use) for use in uses)):
+    if is_module or (uses and all(code.call_of(use) and code.api(use) for use in uses)):
         conversion.remove(parent)
         return True
     return False
@@ -96,6 +97,8 @@ def _rename(conversion: Conversion, node: ast.expr) -> None:
     if api.startswith("logging."):
         name = _LOGGING.get(api, api.removeprefix("logging."))
         conversion.replace(node, f"{needs('tf.get_logger')}().{name}" if call else needs(f"logging.{name}"))
+    elif api in _CONSTANTS:
+        conversion.replace(node, _CONSTANTS[api])
     elif call and _special_call(conversion, call, api):
         pass
     elif not successor or not successor.name or api.startswith(_FALSE_FRIENDS):

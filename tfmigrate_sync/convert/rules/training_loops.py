@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from tfmigrate_sync.convert.arguments import adapt, arguments, signature, written
 from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.fetches import SLIM_LOOP
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Part, joined, with_item
@@ -26,6 +27,8 @@ def apply(conversion: Conversion) -> None:
             _supervisor(conversion, call)
         elif api == "train.MonitoredTrainingSession":
             _monitored(conversion, call, names)
+        elif api == SLIM_LOOP and call in conversion.final_steps:
+            _slim(conversion, call)
         elif api == "train.MonitoredSession":
             _created(conversion, call, names)
         elif conversion.values.is_method(call, "SessionManager", "prepare_session", "wait_for_session"):
@@ -100,6 +103,23 @@ def _supervisor(conversion: Conversion, call: ast.Call) -> None:
     conversion.replace(call, *loop)
     if saves and literal(given.get("summary_op")) is not None and _has_summaries(conversion):
         conversion.note(call, "no thread writes summaries in the background any more; the script's own still are")
+
+
+def _slim(conversion: Conversion, call: ast.Call) -> None:
+    given = arguments(conversion, call)
+    if {"train_step_fn", "train_step_kwargs"} & given.keys():
+        conversion.leave(call, "write this step function's loop out; it takes a session")
+    options: dict[str, Part | list[Part] | None] = {
+        "saver": given.get("saver"),
+        "save_secs": given.get("save_interval_secs"),
+    }
+    options["init_fn"] = _init_fn(conversion, given.get("init_fn"))
+    if _has_summaries(conversion) and literal(given.get("summary_op")) is not None:
+        seconds = given.get("save_summaries_secs", "600")
+        options["summaries"] = written(needs("loops.Summaries"), save_secs=seconds, output_dir=given["logdir"])
+    counts = {name: given.get(name) for name in ("number_of_steps", "log_every_n_steps")}
+    loop = written(needs("loops.SavingLoop"), given["logdir"], global_step=given.get("global_step"), **options)
+    conversion.replace(call, *written(needs("loops.train"), conversion.final_steps[call], loop, **counts))
 
 
 def _init_fn(conversion: Conversion, given: ast.expr | None) -> ast.expr | None:

@@ -5,7 +5,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -36,8 +36,9 @@ class Saver:
         var_list: Sequence[tf.Variable] | Mapping[str, tf.Variable] | None = None,
         max_to_keep: int | None = 5,
         keep_checkpoint_every_n_hours: float = 10000.0,
+        empty_meta_file: bool = False,
     ) -> None:
-        self.var_list, self.max_to_keep = var_list, max_to_keep
+        self.var_list, self.max_to_keep, self.empty_meta_file = var_list, max_to_keep, empty_meta_file
         self.keep_every = keep_checkpoint_every_n_hours * 3600
         self.next_to_keep = time.time() + self.keep_every
         self.last_checkpoints: list[str] = []
@@ -47,7 +48,7 @@ class Saver:
             return self.var_list
         return weights.by_name if self.var_list is None else {weights.name_of(v): v for v in self.var_list}
 
-    def save(self, save_path: str, global_step: Any = None) -> str:
+    def save(self, save_path: str, global_step: Any = None, latest_filename: str | None = None) -> str:
         path = str(save_path) if global_step is None else f"{save_path}-{int(tf.convert_to_tensor(global_step))}"
         tf.io.gfile.makedirs(os.path.dirname(path) or ".")
         earlier = [kept for kept in self.last_checkpoints if os.path.abspath(kept) != os.path.abspath(path)]
@@ -56,7 +57,7 @@ class Saver:
         for prefix in [*spares, path]:
             self._write(prefix)
             self.last_checkpoints = [*earlier, prefix][-(self.max_to_keep or 0) :]
-            self._write_list(os.path.dirname(path))
+            self._write_list(os.path.dirname(path), latest_filename or "checkpoint")
         # The list names the new checkpoint before an old one goes, so a kill in between loses nothing.
         for old in [prefix for prefix in [*earlier, *spares] if prefix not in self.last_checkpoints]:
             if old in earlier and _written_at(old) > self.next_to_keep:
@@ -69,12 +70,14 @@ class Saver:
         names, slices = zip(*map(_stored_as, self.variables()), strict=True)
         values = [v.read_value() for v in self.variables().values()]
         tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=values)
+        if self.empty_meta_file:
+            tf.io.write_file(f"{prefix}.meta", "")
 
     def recover_last_checkpoints(self, checkpoint_paths: Sequence[str]) -> None:
         """Takes over those of an earlier run, so that they are deleted in their turn."""
         self.last_checkpoints = list(checkpoint_paths)
 
-    def _write_list(self, folder: str) -> None:
+    def _write_list(self, folder: str, name: str) -> None:
         def quoted(path: str) -> str:
             return '"' + os.path.relpath(path, folder or ".").replace("\\", "\\\\").replace('"', '\\"') + '"'
 
@@ -83,7 +86,7 @@ class Saver:
         draft = os.path.join(folder, f"checkpoint.{uuid.uuid4().hex}")
         with tf.io.gfile.GFile(draft, "w") as file:
             file.write("".join(lines))
-        tf.io.gfile.rename(draft, os.path.join(folder, "checkpoint"), overwrite=True)
+        tf.io.gfile.rename(draft, os.path.join(folder, name), overwrite=True)
 
     def restore(self, save_path: str) -> None:
         reader = tf.train.load_checkpoint(save_path)
@@ -94,6 +97,10 @@ class Saver:
             key, part = keys[name], _stored_as(name)[1]
             stored = {"tensor_names": [key], "shape_and_slices": [part], "dtypes": [variable.dtype]}
             variable.assign(tf.raw_ops.RestoreV2(prefix=save_path, **stored)[0] if part else reader.get_tensor(key))
+
+
+def restorer(model_path: str, var_list: Any) -> Callable[[], None]:
+    return lambda: Saver(var_list).restore(model_path)
 
 
 def exists(checkpoint_prefix: str) -> bool:

@@ -298,3 +298,17 @@ def unobserved(step: Callable[..., Any]) -> Callable[..., Any]:
             steps.callbacks[:] = callbacks
 
     return call
+
+
+def train(step: Callable[[], Any], loop: Loop, number_of_steps: int | None = None, log_every_n_steps: int = 1) -> Any:
+    """Slim's loop around a step that returns its loss. Returns the last."""
+    loss = None
+    with loop:
+        while not loop.should_stop():
+            started, loss = time.monotonic(), step()
+            if log_every_n_steps > 0 and loop.step() % log_every_n_steps == 0:
+                seconds = time.monotonic() - started
+                tf.get_logger().info("global step %d: loss = %.4f (%.3f sec/step)", loop.step(), loss, seconds)
+            if number_of_steps and loop.step() >= number_of_steps:
+                loop.request_stop()
+    return loss

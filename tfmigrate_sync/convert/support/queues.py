@@ -66,7 +66,12 @@ class FixedLengthRecordReader(_FileReader):
         super().__init__(lambda name: tf.data.FixedLengthRecordDataset(name, record_bytes, header_bytes, footer_bytes))
 
 
-def _examples(read_example: Callable[[], Any]) -> tf.data.Dataset:
+class WholeFileReader(_FileReader):
+    def __init__(self) -> None:
+        super().__init__(lambda name: tf.data.Dataset.from_tensors(tf.io.read_file(name)))
+
+
+def _examples(read_example: Callable[[], Any], enqueue_many: bool) -> tf.data.Dataset:
     def parse(*record: tf.Tensor) -> Any:
         _record.append(record)
         example = read_example()
@@ -74,9 +79,12 @@ def _examples(read_example: Callable[[], Any]) -> tf.data.Dataset:
 
     _sources.clear()
     tf.function(read_example, autograph=False).get_concrete_function()
-    if len(_sources) != 1:
+    if len(_sources) > 1:
         raise ValueError(f"An example must be read from one source, not {len(_sources)}.")
-    return _sources.pop().map(tf.autograph.experimental.do_not_convert(parse), tf.data.AUTOTUNE)
+    source = _sources.pop() if _sources else tf.data.Dataset.from_tensors(0).repeat()
+    examples = source.map(tf.autograph.experimental.do_not_convert(parse), tf.data.AUTOTUNE)
+    _record.clear()
+    return examples.unbatch() if enqueue_many else examples
 
 
 def _next_batch(make_examples: Callable[[], tf.data.Dataset], size: int, keeps_last: bool, needed: bool) -> Any:
@@ -88,10 +96,14 @@ def _next_batch(make_examples: Callable[[], tf.data.Dataset], size: int, keeps_l
 
 
 def batch(
-    tensors: Callable[[], Any], batch_size: int, allow_smaller_final_batch: bool = False, needed: bool = True
+    tensors: Callable[[], Any],
+    batch_size: int,
+    enqueue_many: bool = False,
+    allow_smaller_final_batch: bool = False,
+    needed: bool = True,
 ) -> Any:
     """The next batch of what the function `tensors` returns."""
-    return _next_batch(lambda: _examples(tensors), batch_size, allow_smaller_final_batch, needed)
+    return _next_batch(lambda: _examples(tensors, enqueue_many), batch_size, allow_smaller_final_batch, needed)
 
 
 def shuffle_batch(
@@ -99,10 +111,11 @@ def shuffle_batch(
     batch_size: int,
     capacity: int,
     seed: int | None = None,
+    enqueue_many: bool = False,
     allow_smaller_final_batch: bool = False,
     needed: bool = True,
 ) -> Any:
     """The same, with each example drawn from the next `capacity`."""
     return _next_batch(
-        lambda: _examples(tensors).shuffle(capacity, seed), batch_size, allow_smaller_final_batch, needed
+        lambda: _examples(tensors, enqueue_many).shuffle(capacity, seed), batch_size, allow_smaller_final_batch, needed
     )

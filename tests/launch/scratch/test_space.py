@@ -64,6 +64,7 @@ def test_eager_savers_and_writers_are_contained_but_a_download_stays(project, sc
     variable = tf.Variable(1.0)
     manager = tf.train.CheckpointManager(tf.train.Checkpoint(v=variable), "logs", 1)
     assert manager.latest_checkpoint is None
+    manager.checkpoint.restore(tf.train.latest_checkpoint("logs"))
     manager.save(), manager.save()
     variable.assign(2.0)
     manager.checkpoint.restore(tf.train.latest_checkpoint("logs"))
@@ -74,6 +75,9 @@ def test_eager_savers_and_writers_are_contained_but_a_download_stays(project, sc
     assert tf.train.load_variable("logs/earlier", "w") == 3 and os.listdir("logs/new")
     tf.io.write_file("notes.txt", "new")
     assert tf.io.read_file("link") == b"new"
+    tf.io.write_file("rows [1]*.csv", "row")
+    lines = tf.data.TextLineDataset(["rows [1]*.csv", os.path.abspath("notes.txt"), "data.bin"])
+    assert list(lines) == [b"row", b"new", b"precious"]
     open({str(cache_folder() / "download")!r}, "w").close()
     """
     run_script(script, workers=1, scratch=scratch, cwd=project).succeeded()
@@ -97,11 +101,12 @@ def test_what_cannot_be_redirected_is_contained_or_refused(scratch, run_script, 
 
 
 def test_nothing_is_left_of_the_space(tmp_path, monkeypatch):
+    """But for the download cache, which another space may be about to mount."""
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with Scratch():
-        assert list(tmp_path.iterdir())
-    assert not list(tmp_path.iterdir())
+        assert len(list(tmp_path.iterdir())) > 1
+    assert list(tmp_path.iterdir()) == [tmp_path / "cache"] and cache_folder().is_dir()
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="becoming another user needs root")

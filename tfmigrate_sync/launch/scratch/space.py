@@ -34,10 +34,11 @@ class Scratch:
         self._namespace = namespace
 
     def __enter__(self) -> Self:
-        self._cache = mnist.cache_folder()
+        # It stays, even if empty: another space may be about to mount it.
+        cache = mnist.cache_folder()
         with suppress(OSError):
-            self._cache.mkdir(parents=True, exist_ok=True)
-            self._passed_through.append(self._cache.resolve())
+            cache.mkdir(parents=True, exist_ok=True)
+            self._passed_through.append(cache.resolve())
         self._keeper = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__package__} import keeper; keeper.main()"],
             stdin=subprocess.PIPE,
@@ -58,8 +59,6 @@ class Scratch:
 
     def __exit__(self, *_: object) -> None:
         self._keeper.communicate()
-        with suppress(OSError):
-            self._cache.rmdir()  # succeeds only if nothing was ever downloaded
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_keeper"}

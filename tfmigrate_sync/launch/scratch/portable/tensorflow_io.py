@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tfmigrate_sync.launch.scratch.portable.view import View
+from tfmigrate_sync.launch.scratch.portable.view import View, system
 
 # The ops that take a path, with the name of that input.
 WRITING_OPS = {
@@ -47,6 +47,7 @@ def redirect(view: View) -> None:
     _redirect_gfile(view)
     _redirect_classes(to_read, to_write)
     _redirect_ops(view, to_read, to_write)
+    _redirect_readers(view)
 
 
 def _redirect_gfile(view: View) -> None:
@@ -136,7 +137,7 @@ def _redirect_ops(view: View, to_read: Callable[[Any], str], to_write: Callable[
             locate = to_write if kind in WRITING_OPS else to_read
             return ops.convert_to_tensor(np.vectorize(locate, [object])(known), dtypes.string)
         if kind in READING_OPS:
-            return paths
+            return _copy_if_any(view, paths) if paths.shape.num_elements() == 1 and kind != "RestoreV2" else paths
         # The path is computed in the graph. A saver's was redirected on its way in; any other cannot be.
         inside = string_ops.regex_full_match(paths, re.escape(os.path.dirname(view.changed)) + "/.*")
         message = f"{kind} would change a file that cannot be redirected to the scratch space:"
@@ -161,3 +162,34 @@ def _redirect_ops(view: View, to_read: Callable[[Any], str], to_write: Callable[
 
     pywrap_tfe.TFE_Py_FastPathExecute, execute.execute = run_slowly_if_it_has_paths, run_op
     op_def_library._apply_op_helper = build_op
+
+
+def _copy_if_any(view: View, path: Any) -> Any:
+    """For a path that is computed in the graph, as a dataset's file names are."""
+    from tensorflow.python.ops import array_ops, gen_io_ops, string_ops
+
+    name = array_ops.reshape(path, [])
+    folder = array_ops.where_v2(string_ops.regex_full_match(name, "/.*"), "", os.path.join(system.getcwd(), ""))
+    pattern = string_ops.regex_replace(string_ops.string_join([view.changed, folder, name]), r"[][*?\\]", r"\\\0")
+    return array_ops.reshape(array_ops.concat([gen_io_ops.matching_files(pattern), [name]], 0)[0], path.shape)
+
+
+def _redirect_readers(view: View) -> None:
+    """A reader takes its file names from a queue, so they are replaced on their way in."""
+    from tensorflow.python.framework import dtypes, ops, tensor_util
+    from tensorflow.python.training import input as producers
+
+    produce = producers.input_producer
+
+    def copy_if_any(name: bytes) -> bytes:
+        copy = os.fsencode(view.changed) + os.path.abspath(name)
+        return copy if b"\0" not in name and system.access(copy, os.F_OK) else name
+
+    @wraps(produce)
+    def produce_copies(input_tensor: Any, *arguments: Any, **keywords: Any) -> Any:
+        items = ops.convert_to_tensor(input_tensor)
+        if items.dtype == dtypes.string and (known := tensor_util.constant_value(items)) is not None and known.size:
+            items = np.vectorize(copy_if_any, [object])(known)
+        return produce(items, *arguments, **keywords)
+
+    producers.input_producer = produce_copies

@@ -6,7 +6,7 @@ import pytest
 from tfmigrate_sync.verify.calls import compare_inputs, compare_results
 from tfmigrate_sync.verify.distributions import contrast
 from tfmigrate_sync.verify.messages import Call, State, Value, Variable
-from tfmigrate_sync.verify.ties import Allowance, could_be_tie
+from tfmigrate_sync.verify.ties import could_be_tie, nudged
 from tfmigrate_sync.verify.tolerance import Update
 
 
@@ -62,12 +62,18 @@ def test_inputs_may_be_normalized_elsewhere_but_not_reordered():
     assert compare_inputs(ours, [Call(True, (value(0.2, 0, 0.6, 1),))], 0, 1).difference
 
 
-def test_a_tipped_tie_is_small_has_no_direction_and_is_rare():
+def test_a_tipped_tie_is_small_and_has_no_direction():
     start, change, noise = np.random.default_rng(0).normal(size=(3, 1000)) * [[1], [0.01], [1e-4]]
     update = Update(*(State({0: Variable("w", True)}, {0: each}) for each in (start, start + change)), {})
     assert could_be_tie(update, 0, start + change + noise)
-    for error in 10 * noise, 0.01 * change, 1e-4 * start:
+    for error in 100 * noise, 0.01 * change, 1e-4 * start:
         assert not could_be_tie(update, 0, start + change + error)
-    allowance = Allowance(20)
-    steps = (3, 1.0, True), (4, 0.9, True), (5, 0.8, False), (6, 0.9, True)
-    assert [allowance.take(*step) for step in steps] == [True, True, True, False]
+
+
+def test_a_nudge_is_beyond_rounding_and_the_same_for_any_layout():
+    matrix = np.random.default_rng(0).normal(size=(20, 30)).astype("float32")
+    state = State({}, {0: matrix, 1: matrix.T, 2: matrix[0]})
+    first, second = nudged(state, 1), nudged(state, 2)
+    assert first.keys() == {0, 1} and np.array_equal(first[0], first[1].T)
+    for other in matrix, second[0]:
+        assert 1e-6 < np.median(np.abs(first[0] / other - 1)) < 2e-5

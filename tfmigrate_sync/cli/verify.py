@@ -30,6 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write the verdict as a web page")
+    parser.add_argument(
+        "--legacy-python", type=Path, metavar="PATH", help="run the original in this Python, on its old TensorFlow"
+    )
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -38,7 +41,9 @@ def execute(options: argparse.Namespace) -> int:
         raise Refusal("--report takes the name of an .html file, in a folder that exists", Location(page.absolute()))
     with Launcher(options.verbose) as launcher:
         job = job_from(options, options.original)
-        verdict = verify_with_progress(launcher, job, options.converted, options.steps, options.verbose)
+        verdict = verify_with_progress(
+            launcher, job, options.converted, options.steps, options.verbose, options.legacy_python
+        )
     if options.json:
         print(export.as_json(verdict))
     else:
@@ -52,7 +57,12 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def verify_with_progress(
-    launcher: Launcher, original: Job, converted: Path, steps: int = DEFAULT_STEPS, verbose: bool = False
+    launcher: Launcher,
+    original: Job,
+    converted: Path,
+    steps: int = DEFAULT_STEPS,
+    verbose: bool = False,
+    legacy_python: Path | None = None,
 ) -> Verdict:
     """Shows a progress bar on a terminal, and with `verbose` what the two programs print."""
 
@@ -70,6 +80,7 @@ def verify_with_progress(
             steps,
             on_update=lambda done: progress.update(bar, completed=done),
             on_line=show,
+            legacy_python=legacy_python,
         )
 
 

@@ -1,9 +1,6 @@
-"""Runs a legacy script and its conversion side by side, and reaches a verdict."""
+"""Plans the comparison of a legacy script with its conversion, and reaches a verdict."""
 
-import ast
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,16 +9,11 @@ from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.launch.launcher import Launcher
 from tfmigrate_sync.launch.plan import Plan, plan_job
-from tfmigrate_sync.launch.scratch import Scratch
-from tfmigrate_sync.launch.stalls import Patience
 from tfmigrate_sync.source.discover import find_script
-from tfmigrate_sync.source.program import Program
+from tfmigrate_sync.verify import ties
+from tfmigrate_sync.verify.comparison import Comparison, trainers
 from tfmigrate_sync.verify.messages import Side, Terms
-from tfmigrate_sync.verify.probes.probe import VerifyProbe
-from tfmigrate_sync.verify.probes.source import is_executable
-from tfmigrate_sync.verify.referee import Referee
-from tfmigrate_sync.verify.switchboard import Switchboard
-from tfmigrate_sync.verify.verdict import Differs, Incomparable, Verdict
+from tfmigrate_sync.verify.verdict import Difference, Verdict
 
 DEFAULT_STEPS = 20
 STALL = 45  # seconds in which neither program prints or computes
@@ -36,68 +28,39 @@ def verify(
     on_update: Callable[[int], None] = lambda update: None,
     on_line: Callable[[str, str], None] = lambda task, line: None,
     cwd: Path | None = None,
+    legacy_python: Path | None = None,
 ) -> Verdict:
     """`converted` is the converted script or its folder. Both programs get the same arguments and current folder."""
     if steps < 1:
         raise Refusal(f"--steps must be at least 1, not {steps}")
     plans = _plan_both(original, converted.absolute())
-    workers = len(_trainers(plans["original"]))
-    verdict = Verdict("not comparable", plans["original"].program.script, plans["conversion"].program.script)
-    has_coordinator = plans["conversion"].kind == "parameter_server"
-    referee = Referee(workers, has_coordinator, steps, on_update)
-    verdict = replace(verdict, coverage=referee.coverage)
-    patience = Patience(STALL)
     used = usage.below("tensorflow", usage.dotted_names(module.text for module in plans["original"].program.modules))
-    if has_queues := any(name.endswith(("input_producer", "train.shuffle_batch", "train.batch")) for name in used):
-        referee.coverage.note("The original reads through queues, so shuffling was switched off in both programs.")
-
-    terms = Terms(workers, steps, in_order=has_queues)
-
-    def run(side: Side, scratch: Scratch) -> set[tuple[str, int]]:
-        probe = VerifyProbe(side, plans[side].kind, _trainers(plans[side]), switchboard.address, terms)
-        try:
-            outcome = launcher.run(
-                plans[side],
-                probe=probe,
-                scratch=scratch,
-                cwd=cwd,
-                patience=patience,
-                on_line=lambda task, line: on_line(f"{side} {task}", line),
-            )
-        except BaseException as error:
-            referee.job_ended(side, error)
-            return set()
-        referee.job_ended(side, outcome.failure)
-        return {line for lines in outcome.results.values() for line in lines or ()}
-
-    with ExitStack() as stack:
-        switchboard = stack.enter_context(Switchboard(referee))
-        workplaces = [plan.program.script.parent for plan in plans.values()] + ([cwd] if cwd else [])
-        scratches = {side: stack.enter_context(Scratch([switchboard.folder], workplaces)) for side in plans}
-        pool = stack.enter_context(ThreadPoolExecutor(len(plans)))
-        stack.callback(switchboard.hang_up)
-        jobs = {side: pool.submit(run, side, scratches[side]) for side in plans}
-        verdict = _decide(referee, verdict)
-    if verdict.word == "equal":
-        verdict.coverage.never_ran = _never_ran(plans["conversion"].program, jobs["conversion"].result())
-        names = {module.name for module in plans["original"].program.modules}
-        verdict.coverage.helper_files = {
-            each.path for each in plans["conversion"].program.modules if each.name not in names
-        }
+    has_queues = any(name.endswith(("input_producer", "train.shuffle_batch", "train.batch")) for name in used)
+    terms = Terms(len(trainers(plans["original"])), steps, in_order=has_queues)
+    comparison = Comparison(launcher, plans, on_update, on_line, cwd, legacy_python, STALL)
+    verdict, suspects = comparison.run(terms)
+    if suspects and verdict.word == "equal":
+        return _look_again(comparison, terms, verdict, suspects)
+    if suspects:
+        verdict.coverage.note(f"Step {min(suspects)} is slightly off too, which rounding may explain.")
     return verdict
 
 
-def _decide(referee: Referee, verdict: Verdict) -> Verdict:
-    try:
-        referee.decide()
-    except Incomparable as why:
-        return replace(verdict, reason=why.reason, details=why.details)
-    except Differs as found:
-        if referee.training and referee.training.doubts and found.difference.step:
-            reason = f"the two disagree, but the original need not agree with itself: {referee.training.doubts[0]}"
-            return replace(verdict, reason=reason, difference=found.difference)
-        return replace(verdict, word="different", difference=found.difference)
-    return replace(verdict, word="equal")
+def _look_again(comparison: Comparison, terms: Terms, first: Verdict, suspects: dict[int, Difference]) -> Verdict:
+    """Each step that a tipped tie may explain has to agree in a run from nudged weights."""
+    left = set(suspects)
+    for nudge in range(1, ties.RUNS):
+        verdict, again = comparison.run(replace(terms, steps=max(left), nudge=nudge))
+        if verdict.word == "different":
+            break
+        left = {step for step in left if step in again or step > verdict.coverage.updates}
+        if not left:
+            listed = ", ".join(map(str, sorted(suspects)))
+            first.coverage.note(f"Rounding tipped a tie at step {listed}. From slightly other weights that agrees too.")
+            return first
+    step = min(left)
+    coverage = replace(first.coverage, updates=step - 1, complete=False, never_ran={})
+    return comparison.differing(replace(first, coverage=coverage), suspects[step])
 
 
 def _plan_both(original: Job, converted: Path) -> dict[Side, Plan]:
@@ -107,41 +70,10 @@ def _plan_both(original: Job, converted: Path) -> dict[Side, Plan]:
     if converted.is_dir():
         namesake = converted / original.script.name
         converted = namesake if namesake.exists() else find_script(converted)
-    job = replace(original, script=converted, arguments=ours.own_arguments, ps=None, workers=len(_trainers(ours)))
+    job = replace(original, script=converted, arguments=ours.own_arguments, ps=None, workers=len(trainers(ours)))
     theirs = plan_job(job)
     if theirs.kind == "legacy":
         raise Refusal("the conversion must be a TensorFlow 2 script that uses a strategy", Location(converted))
-    if theirs.kind == "mirrored" and job.workers and (extra := len(_trainers(theirs)) - job.workers):
+    if theirs.kind == "mirrored" and job.workers and (extra := len(trainers(theirs)) - job.workers):
         theirs = plan_job(replace(job, workers=job.workers - extra))  # its chief is one of the workers
     return {"original": ours, "conversion": theirs}
-
-
-def _trainers(plan: Plan) -> list[tuple[str, int]]:
-    if plan.kind == "parameter_server":
-        return [("chief", 0)]
-    jobs = sorted(
-        plan.counts.keys() - {plan.ps_job, "evaluator"}, key=lambda job: (job not in ("chief", "master"), job)
-    )
-    return [(job, index) for job in jobs for index in range(plan.counts[job])]
-
-
-def _never_ran(program: Program, ran: set[tuple[str, int]]) -> dict[Path, list[tuple[int, int]]]:
-    found = {}
-    for module in program.modules:
-        lines = {line for filename, line in ran if filename == str(module.path)}
-        if spans := _spans(ast.walk(ast.parse(module.text)), lines):
-            found[module.path] = spans
-    return found
-
-
-def _spans(nodes: Iterable[ast.AST], ran: set[int]) -> list[tuple[int, int]]:
-    """Joins the statements that did not run, where none that ran lies between them."""
-    spans: list[tuple[int, int]] = []
-    joinable = False
-    for node in sorted((n for n in nodes if isinstance(n, ast.stmt) and is_executable(n)), key=lambda n: n.lineno):
-        last = node.end_lineno or node.lineno
-        if node.lineno not in ran:
-            first, before = spans.pop() if joinable else (node.lineno, last)
-            spans.append((first, max(before, last)))
-        joinable = node.lineno not in ran
-    return spans

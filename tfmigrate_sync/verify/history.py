@@ -17,6 +17,7 @@ class Round:
     """What the original did for one update."""
 
     entered: set[int] = field(default_factory=set)  # the workers that have begun a gradient for it
+    written: set[int] = field(default_factory=set)
     calls: dict[int, Sequence[Call]] = field(default_factory=dict)  # by worker, once it has seen the update
     state: State | None = None
     update: Update | None = None

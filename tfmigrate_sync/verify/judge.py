@@ -1,12 +1,13 @@
-"""Compares one copy of the conversion's variables with the original, update by update. Raises at the first difference."""
+"""Compares one copy of the conversion's variables with the original's, and raises at the first difference."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
-from tfmigrate_sync.verify import calls, causes, distributions, ties
+from tfmigrate_sync.verify import calls, causes, distributions, matching
 from tfmigrate_sync.verify.history import Round
+from tfmigrate_sync.verify.matching import Match
 from tfmigrate_sync.verify.messages import Call, Offer, State, Training
 from tfmigrate_sync.verify.pairing import Pairing, twins
 from tfmigrate_sync.verify.tolerance import Update, as_float, is_weight, largest, same_but_for_rounding
@@ -15,25 +16,17 @@ from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incompa
 SPARE_GRADIENTS = 10  # a conversion may take gradients for other ends than an update, such as to log their norm
 
 
-@dataclass
-class _Match:
-    found: dict[int, int] = field(default_factory=dict)  # the conversion's number by the original's
-    errors: dict[int, tuple[float, float]] = field(default_factory=dict)
-    wrong: dict[int, np.ndarray] = field(default_factory=dict)
-    missing: list[int] = field(default_factory=list)
-    closest: dict[int, int] = field(default_factory=dict)  # of those that were not found, optional ones included
-
-
 class Judge:
     """`worker` is the one that holds this copy, or None if all use it."""
 
-    def __init__(self, worker: int | None, steps: int, training: Training, coverage: Coverage) -> None:
+    def __init__(
+        self, worker: int | None, training: Training, coverage: Coverage, suspects: dict[int, Difference]
+    ) -> None:
         self._worker, self._training, self._coverage = worker, training, coverage
         self._trained: set[int] = set()  # the workers that have had an update compared
         self.starts: dict[int, int] = {}  # a hash of each random variable's own initial values
         self._copied = False
-        self._ties = ties.Allowance(steps)
-        self._first_tie: Exception | None = None
+        self._suspects = suspects
 
     def begin(self, ours: State, theirs: State) -> dict[int, np.ndarray]:
         """Compares the initial values, and returns those that the conversion is to start from."""
@@ -81,15 +74,18 @@ class Judge:
         """Returns the values to go on with, or None if the conversion may still be in the middle of the update."""
         update, step = original.update, offer.update
         assert update
-        match = self._match(update, offer.state)
+        match = matching.match(update, offer.state, self._pairing, self._required(update.after))
         workers = sorted(original.calls) if self._worker is None else [self._worker]
         extra = sum(map(_gradients, offer.calls.values())) - sum(_gradients(original.calls[w]) for w in workers)
         moved = self.has_moved(offer, update.after)
         if moved:
-            self._check_givers(workers, offer, agrees=not (match.wrong or match.missing))
-        if match.wrong and not match.missing and self._looks_like_tie(update, match):
-            self._excuse_tie(update, match, offer, original)
-        if match.wrong or match.missing:
+            self._check_givers(workers, offer, match.agrees)
+        if match.wrong and self._training.has_kinks and match.could_be_tie(update):
+            if not isinstance(error := self._explain(update, match, offer, original), Differs):
+                raise error
+            self._suspects.setdefault(step, error.difference)
+            match.take_for_tie(update)
+        if not match.agrees:
             if offer.next != "anything" and (moved or extra >= (0 if offer.next == "end" else SPARE_GRADIENTS)):
                 self._chart(update, match, offer)
                 raise self._explain(update, match, offer, original)
@@ -131,75 +127,27 @@ class Judge:
             )
         raise Differs(Difference(offer.update, subject, detail, cause=cause))
 
-    def _match(self, update: Update, theirs: State) -> _Match:
-        match, ours = _Match(), update.after
-        # Large changes choose first, since a variable that hardly moves is like many others.
-        for number in sorted(ours.variables, key=lambda number: (not is_weight(ours, number), -update.sizes[number])):
-            paired, required = number in self._pairing.pairs, self._is_required(number, ours)
-            if not paired and not update.sizes[number]:
-                continue
-            taken = set(match.found.values())
-            others = [other for other in self._pairing.candidates(number, ours, theirs) if other not in taken]
-            if not others:
-                match.missing += [number] * required
-                continue
-            other = _closest(ours, number, theirs, others)
-            error, allowed = update.error(number, theirs.values[other])
-            if error <= allowed:
-                match.found[number], match.errors[number] = other, (error, allowed)
-                continue
-            match.closest[number] = other
-            if paired or required:
-                match.wrong[number], match.errors[number] = theirs.values[other], (error, allowed)
-        return match
-
-    def _looks_like_tie(self, update: Update, match: _Match) -> bool:
-        """A tie changes gradients, so it cannot show in a statistic of the forward pass."""
-        return self._training.kinks >= ties.FEWEST_UNITS and all(
-            (is_weight(update.after, number) or update.after.variables[number].owner)
-            and ties.could_be_tie(update, number, value)
-            for number, value in match.wrong.items()
-        )
-
-    def _excuse_tie(self, update: Update, match: _Match, offer: Offer, original: Round) -> None:
-        self._first_tie = self._first_tie or self._explain(update, match, offer, original)
-        theirs = offer.state.values
-        tipped = {n: other for n, other in match.closest.items() if ties.could_be_tie(update, n, theirs[other])}
-        may_echo = any(
-            v.slot not in ("", "power") and n not in match.found | tipped for n, v in update.after.variables.items()
-        )
-        if not self._ties.take(offer.update, max(match.errors[number][0] for number in match.wrong), may_echo):
-            raise self._first_tie
-        self._coverage.note(
-            f"Step {offer.update} is slightly off, as when rounding tips a tie in a ReLU or a max-pool."
-        )
-        match.found |= tipped
-        match.errors |= {number: update.error(number, theirs[other]) for number, other in tipped.items()}
-        match.wrong.clear()
-
-    def _is_required(self, number: int, ours: State) -> bool:
+    def _required(self, ours: State) -> set[int]:
         """Optimizer state and counters may be kept in another form. If they are wrong, the weights will be."""
-        is_statistic = not ours.variables[number].slot and ours.values[number].ndim > 0
-        return is_weight(ours, number) or (is_statistic and not self._worker)
+        statistics = {n for n, variable in ours.variables.items() if not variable.slot and ours.values[n].ndim > 0}
+        return {n for n in ours.variables if is_weight(ours, n) or (n in statistics and not self._worker)}
 
-    def _accept(self, update: Update, match: _Match) -> dict[int, np.ndarray]:
-        ours, coverage = update.after, self._coverage
+    def _accept(self, update: Update, match: Match) -> dict[int, np.ndarray]:
+        ours, coverage, adopted = update.after, self._coverage, {}
+        known = self._pairing.pairs.keys() | self._required(ours)
         for number, other in match.found.items():
-            variable = ours.variables[number]
+            variable, value = ours.variables[number], ours.values[number]
             if is_weight(ours, number):
-                self._pairing.pairs[number] = other
+                self._pairing.pairs[number] = other.number
                 coverage.weights.add(variable.name)
             else:
                 (coverage.optimizer_state if variable.slot else coverage.statistics).add(variable.name)
+            # State that is nearly zero matches any such variable, and must not be written into the wrong one.
+            if number in known or other.allowed < 0.01 * largest(value):
+                adopted[other.number] = value if other.factor == 1 else value * other.factor
+        return adopted
 
-        def is_sure(number: int) -> bool:
-            """State that is nearly zero matches any such variable, and must not be written into the wrong one."""
-            known = number in self._pairing.pairs or self._is_required(number, ours)
-            return known or match.errors[number][1] < 0.01 * largest(ours.values[number])
-
-        return {other: ours.values[number] for number, other in match.found.items() if is_sure(number)}
-
-    def _explain(self, update: Update, match: _Match, offer: Offer, original: Round) -> Exception:
+    def _explain(self, update: Update, match: Match, offer: Offer, original: Round) -> Exception:
         step, ours = offer.update, update.after
         if lost := self._lost_weights(ours, offer.state, match):
             return lost
@@ -215,12 +163,15 @@ class Judge:
         cause = (
             next(filter(None, hints), "")
             or self._other_start(update, step)
-            or causes.of_update(update, match.wrong, step, len(original.calls), self._training)
+            or causes.of_update(
+                update, {n: each.value for n, each in match.wrong.items()}, step, len(original.calls), self._training
+            )
         )
         detail = f"the original changed it by up to {update.sizes[number]:.3g}"
         if len(match.wrong) > 1:
             detail += f"; {len(match.wrong)} variables differ"
-        return self._differs(step, ours.variables[number].name, detail, *match.errors[number], cause=cause)
+        worst = match.wrong[number]
+        return self._differs(step, ours.variables[number].name, detail, worst.error, worst.allowed, cause=cause)
 
     def _other_start(self, update: Update, step: int) -> str:
         for number, start in update.before.values.items():
@@ -231,7 +182,7 @@ class Judge:
                     return f"{variable.name} starts at {start.flat[0]:.3g}, and no variable of the conversion does"
         return ""
 
-    def _lost_weights(self, ours: State, theirs: State, match: _Match) -> Exception | None:
+    def _lost_weights(self, ours: State, theirs: State, match: Match) -> Exception | None:
         """Explains a weight for which the conversion trains nothing that started as it did."""
         weights = {n: self._pairing.candidates(n, ours, theirs) for n in ours.variables if is_weight(ours, n)}
         known = {other for others in weights.values() for other in others}
@@ -257,13 +208,15 @@ class Judge:
         if tally.unseen:
             self._coverage.note(f"Some of the original's {kind} have no counterpart in the conversion's calls.")
 
-    def _chart(self, update: Update, match: _Match, offer: Offer) -> None:
+    def _chart(self, update: Update, match: Match, offer: Offer) -> None:
         step, ours = offer.update, update.after
-        for number, (error, allowed) in match.errors.items():
+        compared = match.wrong | match.found
+        for number, each in compared.items():
+            error, allowed = each.error, each.allowed
             by_step = self._coverage.errors.setdefault(ours.variables[number].name, {})
             share = error / allowed if allowed and np.isfinite(error) else (1e9 if error else 0.0)
             by_step[step] = max(by_step.get(step, 0.0), share)
-        values = match.wrong | {number: offer.state.values[other] for number, other in match.found.items()}
+        values = {number: each.value for number, each in compared.items()}
         weights = [number for number in values if is_weight(ours, number)]
         for side, after in ("original", ours.values), ("conversion", values):
             sizes = [np.linalg.norm(after[n].ravel() - update.before.values[n].ravel()) for n in weights]
@@ -271,15 +224,6 @@ class Judge:
 
     def _differs(self, step: int, subject: str, detail: str, *sizes: float, cause: str = "") -> Differs:
         return Differs(replace(Difference(step, subject, detail, *sizes), cause=cause, worker=self._worker))  # type: ignore[arg-type]
-
-
-def _closest(ours: State, number: int, theirs: State, others: list[int]) -> int:
-    if is_weight(ours, number):
-        others = [other for other in others if theirs.variables[other].trainable] or others[:1]
-    if len(others) == 1:
-        return others[0]
-    values = as_float(ours.values[number]).ravel()
-    return min(others, key=lambda other: np.nan_to_num(largest(values - theirs.values[other].ravel()), nan=np.inf))
 
 
 def _whose(workers: list[int]) -> str:

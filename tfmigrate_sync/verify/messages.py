@@ -1,14 +1,23 @@
 """What the probes in the two clusters tell the referee. Updates count from 1; update 0 is the initial state."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
+
+from tfmigrate_sync.launch.outcome import Failure
 
 Side = Literal["original", "conversion"]
 Next = Literal["anything", "gradient", "end"]  # what a worker of the conversion does after an offer
 
 LONGEST_TURN = 30  # seconds outside its step, after which the others go on without a worker
+
+
+@dataclass(frozen=True)
+class OldRelease:
+    python: Path
+    cluster: dict[str, list[str]]  # the addresses of its servers
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,8 @@ class Terms:
     workers: int
     steps: int
     in_order: bool = False  # nothing is shuffled, because the original reads through queues
+    nudge: int = 0  # the number of earlier runs; see `ties`
+    old_release: OldRelease | None = None  # what runs the original, if not tfmigrate's own runtime
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,7 @@ class Training:
     doubts: tuple[str, ...] = ()  # what may make two runs of it disagree
     boundaries: tuple[int, ...] = ()  # the steps at which a schedule is known to change the rate
     has_noise: bool = False
-    kinks: int = 0  # the ReLU and max-pool units that one example passes
+    has_kinks: bool = False  # such as a ReLU or a max-pool
 
     def takes_turns(self, workers: int) -> bool:
         """Whether the result depends on the timing of the workers."""
@@ -95,6 +106,18 @@ class Turn:
 @dataclass(frozen=True)
 class Blocked:
     """A worker of the original waits for the others, or has left them."""
+
+
+@dataclass(frozen=True)
+class AskingToWrite:
+    """On an old release, a step that writes to shared variables waits until the workers before it have `Written`."""
+
+    update: int
+
+
+@dataclass(frozen=True)
+class Written:
+    update: int
 
 
 @dataclass(frozen=True)
@@ -144,6 +167,16 @@ class Offer:
     state: State
     calls: dict[int, tuple[Call, ...]]  # of each worker that has taken a gradient for it
     next: Next
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+@dataclass(frozen=True)
+class Failed:
+    failure: Failure
 
 
 @dataclass(frozen=True)

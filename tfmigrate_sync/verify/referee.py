@@ -15,7 +15,7 @@ from tfmigrate_sync.launch.outcome import Failure
 from tfmigrate_sync.verify import messages
 from tfmigrate_sync.verify.history import History
 from tfmigrate_sync.verify.judge import Judge
-from tfmigrate_sync.verify.messages import Call, Offer, Order, Side, Training, Turn
+from tfmigrate_sync.verify.messages import Call, Offer, Order, Side, Terms, Training, Turn
 from tfmigrate_sync.verify.parts import Joined
 from tfmigrate_sync.verify.turns import Turns
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
@@ -41,10 +41,12 @@ class _Program:
 class Referee:
     """A conversion that `has_coordinator` has one copy of the variables. In any other, each worker has its own."""
 
-    def __init__(self, workers: int, has_coordinator: bool, steps: int, on_update: Callable[[int], None]) -> None:
-        self.coverage = Coverage(workers=workers)
+    def __init__(self, terms: Terms, has_coordinator: bool, on_update: Callable[[int], None]) -> None:
+        self.coverage = Coverage(workers=terms.workers)
         self.training: Training | None = None
-        self._workers, self._has_coordinator, self._steps, self._on_update = workers, has_coordinator, steps, on_update
+        self.suspects: dict[int, Difference] = {}  # by step, the errors that a tipped tie may explain
+        self._workers, self._steps = terms.workers, terms.steps
+        self._has_coordinator, self._on_update = has_coordinator, on_update
         self._changed = threading.Condition()
         self._original, self._conversion = _Program(), _Program()
         self._history = History()
@@ -74,7 +76,7 @@ class Referee:
                 self._ending = self._ending or ending
             else:
                 program = self._original if side == "original" else self._conversion
-                program.over, program.failure = True, ending
+                program.over, program.failure = True, program.failure or ending
             self._changed.notify_all()
 
     def decide(self) -> None:
@@ -102,6 +104,10 @@ class Referee:
                 self._blocked.add(worker)
                 if self._turns:
                     self._turns.stand_aside(worker)
+            case messages.AskingToWrite(update):
+                self._wait(lambda: self._history.rounds[update].written.issuperset(range(worker)))
+            case messages.Written(update):
+                self._history.rounds[update].written.add(worker)
             case messages.Withdrawn(update):
                 self._history.rounds[update].entered.discard(worker)
                 if self._turns:
@@ -117,6 +123,10 @@ class Referee:
                 return self._order_of(update)
             case Offer():
                 return self._consider(worker, message)
+            case messages.Note(text):
+                self.coverage.note(text)
+            case messages.Failed(failure):
+                program.failure = program.failure or failure
             case messages.Cut(cut):
                 program.cut.add(cut)
             case messages.Ended(epilogues):
@@ -216,7 +226,7 @@ class Referee:
     def _begin(self, task: int, offer: Offer) -> dict[int, np.ndarray]:
         state = self._history.rounds[0].state
         assert state and self.training
-        judge = Judge(None if self._has_coordinator else task, self._steps, self.training, self.coverage)
+        judge = Judge(None if self._has_coordinator else task, self.training, self.coverage, self.suspects)
         adopted = judge.begin(state, offer.state)
         for other in self._judges.values():
             for number in judge.starts.keys() & other.starts.keys():

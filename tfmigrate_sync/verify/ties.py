@@ -1,20 +1,23 @@
 """The one way in which rounding makes a jump: it tips a tie in a ReLU or a max-pool, and a gradient takes another path.
 
-Among many units that happens now and then, unless the two programs agree bit for bit. The error is small beside the
-update, points nowhere in particular, and is gone at the next step. A mistake comes back, or has a direction.
+Among many units that happens now and then, unless the two programs agree bit for bit. No such step is excused. The
+comparison is run again from weights that are nudged alike in both programs, which breaks that tie and leaves a
+mistake where it was. Every step must agree in one of the runs.
 """
 
 import numpy as np
 
+from tfmigrate_sync.verify.messages import State
 from tfmigrate_sync.verify.tolerance import Update, as_float
 
-FEWEST_UNITS = 100  # for each example; with fewer, a tipped tie is too unlikely to be assumed
-OF_UPDATE = 0.05
+RUNS = 3
+OF_UPDATE = 0.2
 ALIGNMENT = 0.5
-STEPS_PER_TIE = 7
+NUDGE = 1e-5  # a hundred times the rounding of a weight
 
 
 def could_be_tie(update: Update, number: int, theirs: np.ndarray) -> bool:
+    """Whether another run is worth its time: the error is small beside the update, and points nowhere in particular."""
     ours, change = as_float(update.after.values[number]).ravel(), update.change(number).ravel()
     error = theirs.ravel() - ours
     size = np.linalg.norm(error)
@@ -24,18 +27,10 @@ def could_be_tie(update: Update, number: int, theirs: np.ndarray) -> bool:
     return all(abs(error @ along) <= ALIGNMENT * size * np.linalg.norm(along) for along in (change, ours))
 
 
-class Allowance:
-    """Counts the steps that were put down to a tie."""
-
-    def __init__(self, steps: int) -> None:
-        self._left = max(1, steps // STEPS_PER_TIE)
-        self._last = (-1, 0.0)
-
-    def take(self, step: int, error: float, may_echo: bool) -> bool:
-        """Momentum that the conversion keeps in a form of its own cannot be put right, and repeats a fading error."""
-        echo = may_echo and step == self._last[0] + 1 and error < self._last[1]
-        if not (echo or self._left):
-            return False
-        self._left -= not echo
-        self._last = step, error
-        return True
+def nudged(state: State, run: int) -> dict[int, np.ndarray]:
+    """New values for the matrices. Each follows from the old one alone, so what was equal stays equal."""
+    matrices = {n: value for n, value in state.values.items() if value.dtype.kind == "f" and value.squeeze().ndim > 1}
+    return {
+        number: (value * (1 + NUDGE * np.sin(1000.0 * run * value.astype(float)))).astype(value.dtype)
+        for number, value in matrices.items()
+    }

@@ -15,6 +15,7 @@ import numpy as np
 from tensorflow.python.distribute.coordinator import cluster_coordinator
 from tensorflow.python.util import nest
 
+from tfmigrate_sync.errors import Location
 from tfmigrate_sync.verify.messages import AskingOrder, Cut, Next, Order, Value
 from tfmigrate_sync.verify.probes.crew import Activity, Crew
 from tfmigrate_sync.verify.probes.functions import FunctionObserver
@@ -42,11 +43,13 @@ class CoordinatorObserver(FunctionObserver):
     def worker(self) -> Worker:
         return self._stands_for or self._workers[self._crew.role.number]
 
-    def record(self, training: bool, inputs: Iterable[Value], results: Iterable[Value]) -> None:
+    def record(
+        self, training: bool, inputs: Iterable[Value], results: Iterable[Value], at: Location | None = None
+    ) -> None:
         worker, inputs = self.worker, tuple(inputs)
         if not training:
             self._note_passed_on(inputs)
-        super().record(training, inputs, () if worker in self._late or worker in self._overtaken else results)
+        super().record(training, inputs, () if worker in self._late or worker in self._overtaken else results, at)
 
     def _watch_scheduling(self) -> None:
         closures, queues = cluster_coordinator.Closure, cluster_coordinator._CoordinatedClosureQueue

@@ -24,6 +24,7 @@ from tensorflow.python.framework import constant_op, dtypes, ops
 from tensorflow.python.ops import gen_resource_variable_ops as raw
 from tensorflow.python.util import nest
 
+from tfmigrate_sync.verify import ties
 from tfmigrate_sync.verify.messages import Next, Offer, Value
 from tfmigrate_sync.verify.probes import graphs
 from tfmigrate_sync.verify.probes.noise import Noise
@@ -171,6 +172,8 @@ class FunctionObserver(Observer):
     def _settle(self) -> None:
         """Before a gradient, the update before it must be complete."""
         if self._updates < 0:
+            if self.terms.nudge:
+                self._variables.write(ties.nudged(self._variables.read(), self.terms.nudge))
             self._offer("gradient")
         self._offer_if_pending("gradient")
 

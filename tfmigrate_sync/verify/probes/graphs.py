@@ -1,6 +1,5 @@
 """Reads the graphs of the two programs."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -67,11 +66,6 @@ def random_variables(graph: Any, assigned: Iterable[Any]) -> set[str]:
         ):
             found.add(assignment.inputs[0].op.name)
     return found
-
-
-def kinks(operations: Iterable[Any]) -> int:
-    shapes = (operation.outputs[0].shape for operation in operations if operation.type in KINKS)
-    return sum(math.prod(size or 1 for size in shape.as_list()[1:]) for shape in shapes if shape.rank)
 
 
 def doubts(graph: Any) -> tuple[str, ...]:

@@ -62,7 +62,8 @@ class Observer:
     def close_window(self, thread: int | None = None) -> NoReturn:
         """Leaves the training loops, so that the code after them is seen. Failing that, ends the task."""
         worker = self.worker
-        goes_on = not worker.is_cut and self.source.leave_loops(thread)
+        # The loops of a script on an old release cannot be left, so there would be nothing to compare with.
+        goes_on = not (worker.is_cut or self.terms.old_release) and self.source.leave_loops(thread)
         worker.is_cut = True
         self._tell_cut(ends_task=not goes_on)
         if goes_on:
@@ -71,16 +72,18 @@ class Observer:
         while True:
             threading.Event().wait()
 
-    def record(self, training: bool, inputs: Iterable[Value], results: Iterable[Value]) -> None:
+    def record(
+        self, training: bool, inputs: Iterable[Value], results: Iterable[Value], at: Location | None = None
+    ) -> None:
         calls = self.worker.calls
         if not training and len(calls) >= MAX_EVALUATIONS:
             return
         inputs, results = tuple(inputs), tuple(results)
         rows = max((value.shape[0] for value in inputs if value.shape), default=0)
-        frame = next(self.source.users_frames(), None)
-        line = str(Location(Path(frame.f_code.co_filename), frame.f_lineno)) if frame else ""
+        if frame := next(self.source.users_frames(), None):
+            at = Location(Path(frame.f_code.co_filename), frame.f_lineno)
         if training or results:
-            calls.append(Call(training, inputs if training else (), results, rows, line))
+            calls.append(Call(training, inputs if training else (), results, rows, str(at or "")))
 
     def _tell_cut(self, ends_task: bool) -> None:
         self.tell(Cut(self.worker.number))

@@ -1,11 +1,24 @@
 """What a worker of the original tells the referee around each training step."""
 
-from collections.abc import Callable
+from collections.abc import Container
+from dataclasses import replace
 
-from tfmigrate_sync.verify.messages import AskingTurn, Entering, Reached, Snapshot, State, Training, Turn, Withdrawn
+import numpy as np
+from tensorflow.python.framework.device_spec import DeviceSpecV2
+
+from tfmigrate_sync.verify import ties
+from tfmigrate_sync.verify.messages import (
+    AskingTurn,
+    Entering,
+    Reached,
+    Snapshot,
+    State,
+    Training,
+    Turn,
+    Variable,
+    Withdrawn,
+)
 from tfmigrate_sync.verify.probes.observer import Observer
-
-Read = Callable[[], State]
 
 
 class OriginalObserver(Observer):
@@ -18,7 +31,20 @@ class OriginalObserver(Observer):
     def is_late(self) -> bool:
         return bool(self._turn and self._turn.is_late)
 
-    def enter_step(self, read: Read) -> None:
+    def read_state(self) -> State:
+        raise NotImplementedError
+
+    def write_state(self, values: dict[int, np.ndarray]) -> None:
+        raise NotImplementedError
+
+    def describe(self, variable: Variable, device: str, names: Container[str]) -> Variable:
+        """Adds its owner, and tells a worker's own variable from the chief's of the same name."""
+        place, owner = DeviceSpecV2.from_string(device), variable.name.rpartition("/")[0]
+        is_own = self.worker.number > 0 and place.job == self.task.job and place.task in (None, self.task.index)
+        whose = f" of worker {self.worker.number}" if is_own else ""
+        return replace(variable, name=variable.name + whose, owner=owner + whose if owner in names else "")
+
+    def enter_step(self) -> None:
         """Before a run that takes a gradient. `training` must be known by now."""
         assert self.training
         is_joint = self.training.aggregated is not None
@@ -26,46 +52,51 @@ class OriginalObserver(Observer):
             self._take(Turn(self.worker.updates + 1))
             self.tell(Entering(self.worker.updates + 1))
             if not is_joint:
-                self._begin(read)
+                self._begin()
         elif not is_joint:
-            self._await_turn(read)
+            self._await_turn()
         elif not self.has_begun:
             self.tell(Entering(1))
 
-    def begin_joint_step(self, read: Read) -> None:
+    def begin_joint_step(self) -> None:
         """Later in a synchronous run, when all the workers have set themselves up."""
         if self.training:
-            self._begin(read)
+            self._begin()
             if self.training.takes_turns(self.terms.workers):
-                self._await_turn(read)
+                self._await_turn()
 
     def withdraw(self) -> None:
         if turn := self._turn:
             self._turn = None
             self.tell(Withdrawn(turn.update))
 
-    def finish_step(self, read: Read) -> None:
+    def finish_step(self) -> None:
         turn, self._turn, worker = self._turn, None, self.worker
         if turn and not turn.is_late:
             assert self.training
             calls, worker.calls, worker.updates = tuple(worker.calls), [], worker.updates + 1
             if self.tell(Reached(turn.update, calls, self.training)):
-                self.tell(Snapshot(turn.update, read()))
+                self.tell(Snapshot(turn.update, self.read_state()))
 
-    def _begin(self, read: Read) -> None:
+    def _begin(self) -> None:
         assert self.training
         if not self.has_begun and self.tell(Reached(0, (), self.training)):
-            self.tell(Snapshot(0, read()))
+            self._tell_initial_state()
         self.has_begun = True
 
-    def _await_turn(self, read: Read) -> None:
+    def _tell_initial_state(self) -> None:
+        if self.terms.nudge and self.worker.number == 0:
+            self.write_state(ties.nudged(self.read_state(), self.terms.nudge))
+        self.tell(Snapshot(0, self.read_state()))
+
+    def _await_turn(self) -> None:
         assert self.training
         while not self._turn:
             turn = self.tell(AskingTurn(self.training)) or Turn(self.terms.steps + 1)
             if turn.update:
                 self._take(turn)
             else:
-                self.tell(Snapshot(0, read()))
+                self._tell_initial_state()
             self.has_begun = True
 
     def _take(self, turn: Turn) -> None:

@@ -30,18 +30,21 @@ class VerifyProbe(Probe):
         self._source = Source()
         self._stopped = threading.Event()
         threading.Thread(target=self._end_with_referee, args=(end_task,), daemon=True).start()
-        if (task.job, task.index) not in self._trainers:
+        place, is_old = (task.job, task.index), self._style == "legacy" and self._terms.old_release is not None
+        if place not in self._trainers and not is_old:
             return
-        worker = self._trainers.index((task.job, task.index))
-        with suppress(OSError):  # the verdict is in already, and the task is about to be ended
+        worker = self._trainers.index(place) if place in self._trainers else -1
+        try:
             referee = Client(self._address)
             referee.send((self._side, worker))
-            self._observer = _observer_for(self._style)(referee, task, worker, self._terms, self._source, end_task)
-            self._observer.install()
-            if self._terms.in_order:
-                from tfmigrate_sync.verify.probes import queues
+        except OSError:  # the verdict is in already
+            end_task()
+        self._observer = _observer_for(self._style, is_old)(referee, task, worker, self._terms, self._source, end_task)
+        self._observer.install()
+        if self._terms.in_order:
+            from tfmigrate_sync.verify.probes import queues
 
-                queues.keep_in_order()
+            queues.keep_in_order()
 
     def transform(self, tree: ast.Module, module: Module) -> ast.Module:
         assert self._source
@@ -60,7 +63,11 @@ class VerifyProbe(Probe):
         end_task()
 
 
-def _observer_for(style: Style) -> "type[Observer]":
+def _observer_for(style: Style, is_old: bool) -> "type[Observer]":
+    if is_old:
+        from tfmigrate_sync.verify.probes.old_release import OldReleaseObserver
+
+        return OldReleaseObserver
     if style == "legacy":
         from tfmigrate_sync.verify.probes.sessions import SessionObserver
 

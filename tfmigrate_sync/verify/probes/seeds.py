@@ -48,6 +48,10 @@ class Seeds:
         np.random.seed()
         random.seed()
 
+    def in_place_of(self, seed: object) -> object:
+        is_chance = seed is None or (isinstance(seed, Real) and abs(float(seed) - time.time()) < DAY)
+        return self._entropy() if is_chance else seed
+
     def _entropy(self, bits: int = 32) -> int:
         # No counter: the two programs need not make the same number of generators.
         worker = self._observer.worker
@@ -57,9 +61,8 @@ class Seeds:
         @wraps(seed)
         def fixed(*arguments: Any, **keywords: Any) -> None:
             chosen = next(iter((*arguments, *keywords.values())), None)
-            if chosen is None or (isinstance(chosen, Real) and abs(float(chosen) - time.time()) < DAY):
-                return seed(self._entropy())
-            return seed(*arguments, **keywords)
+            replaced = self.in_place_of(chosen)
+            return seed(*arguments, **keywords) if replaced is chosen else seed(replaced)
 
         return fixed
 

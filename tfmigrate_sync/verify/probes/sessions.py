@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from tensorflow.python.client.session import BaseSession
 from tensorflow.python.framework import dtypes, errors, ops, tensor_util
-from tensorflow.python.framework.device_spec import DeviceSpecV2 as DeviceSpec
 from tensorflow.python.keras.optimizer_v2 import learning_rate_schedule as schedules
 from tensorflow.python.ops import array_ops, math_ops
 from tensorflow.python.training.optimizer import Optimizer
@@ -49,6 +48,7 @@ class SessionObserver(OriginalObserver):
         self._boundaries: set[int] = set()
         self._set_up: set[Any] = set()  # the assignments that ran before training
         self._step_before: list[Any] | None = None
+        self._session: Any = None  # of the latest training step
         self._run = BaseSession.run
         Seeds(self).install()
         Noise(lambda: self.worker.number, self._noise_key).install()
@@ -64,7 +64,7 @@ class SessionObserver(OriginalObserver):
 
         def begin_step(stepper: Stepper, session: Any, *arguments: Any) -> None:
             # Only here has the runtime seen every worker through its set-up, and not yet let any of them train.
-            self.begin_joint_step(lambda: self._state(session))
+            self.begin_joint_step()
             self._step_before = self._global_steps(session)
             step(stepper, session, *arguments)
 
@@ -84,8 +84,8 @@ class SessionObserver(OriginalObserver):
             return self._run(session, fetches, feed or None, **options)
         if training or (self.terms.workers > 1 and not updates_in(graph) and graphs.needs_gradients(graph, fetches)):
             self.training = self.training or self._describe(graph, fetches)
-            self.enter_step(lambda: self._state(session))
-            self._step_before = None
+            self._session, self._step_before = session, None
+            self.enter_step()
         assigned = [] if self.training else graphs.assignments(graphs.needed_for(graph, fetches))
         self._set_up.update(assigned)
         count = {self._counts[graph]: self.worker.updates} if graph in self._counts and not assigned else {}
@@ -98,7 +98,7 @@ class SessionObserver(OriginalObserver):
         is_compared = from_user and not (training and self.is_late)
         self.record(training, _inputs(graph, feed), _results(graph, fetches, results) if is_compared else ())
         if training and self._is_updated(session):
-            self.finish_step(lambda: self._state(session))
+            self.finish_step()
         return results
 
     def _is_called_by_user(self) -> bool:
@@ -118,7 +118,7 @@ class SessionObserver(OriginalObserver):
             doubts=graphs.doubts(graph),
             boundaries=tuple(sorted(self._boundaries)),
             has_noise=any(each.type in SHARED_OPS for each in needed),
-            kinks=graphs.kinks(needed),
+            has_kinks=any(each.type in graphs.KINKS for each in needed),
         )
 
     def _is_updated(self, session: Any) -> bool:
@@ -128,8 +128,8 @@ class SessionObserver(OriginalObserver):
     def _global_steps(self, session: Any) -> list[Any]:
         return _read(session, [update._step for update in updates_in(session.graph).values()])
 
-    def _state(self, session: Any) -> State:
-        graph = session.graph
+    def read_state(self) -> State:
+        session, graph = self._session, self._session.graph
         trainable = {each.op.name: each for each in graph.get_collection(ops.GraphKeys.TRAINABLE_VARIABLES)}
         shared = {each.op.name: each for each in graph.get_collection(ops.GraphKeys.GLOBAL_VARIABLES)} | trainable
         numbered = {each.op._id: each for each in sorted(shared.values(), key=lambda each: each.op._id)}
@@ -141,9 +141,10 @@ class SessionObserver(OriginalObserver):
                 with suppress(errors.FailedPreconditionError):
                     [values[number]] = _read(session, [variable])
         values = {number: np.asarray(value) for number, value in values.items() if is_numeric(np.asarray(value))}
+        random: set[str] = set()
         if not self.has_begun:
             initializers = graphs.assignments(graphs.needed_for(graph, [each.initializer for each in shared.values()]))
-            self._random = graphs.random_variables(graph, {*initializers, *self._set_up})
+            random = graphs.random_variables(graph, {*initializers, *self._set_up})
         slots = {
             slot.op.name: kind
             for optimizer in self._optimizers
@@ -151,21 +152,15 @@ class SessionObserver(OriginalObserver):
             for slot in by_weight.values()
         }
         slots |= {each.op.name: "power" for optimizer in self._optimizers for each in optimizer._non_slot_dict.values()}
-        described = {}
-        for number in values:
-            name = numbered[number].op.name
-            owner = name.rpartition("/")[0]
-            is_random = not self.has_begun and name in self._random
-            whose = f" of worker {self.worker.number}" if self._is_own(numbered[number]) else ""
-            described[number] = Variable(
-                name + whose, name in trainable, is_random, slots.get(name, ""), (owner + whose) * (owner in shared)
-            )
-        return State(described, values)
+        names = {number: numbered[number].op.name for number in values}
+        plain = {n: Variable(name, name in trainable, name in random, slots.get(name, "")) for n, name in names.items()}
+        return State({n: self.describe(each, numbered[n].device, shared) for n, each in plain.items()}, values)
 
-    def _is_own(self, variable: Any) -> bool:
-        """Whether the chief's variable of this name is another one."""
-        place = DeviceSpec.from_string(variable.device)
-        return self.worker.number > 0 and place.job == self.task.job and place.task in (None, self.task.index)
+    def write_state(self, values: dict[int, np.ndarray]) -> None:
+        for variable in self._session.graph.get_collection(ops.GraphKeys.GLOBAL_VARIABLES):
+            if variable.op._id in values:
+                feed = variable.initializer.inputs[1], values[variable.op._id]
+                run_directly(self._session, [feed], [], [variable.initializer])
 
     def _noise_key(self, earlier: Callable[[], int]) -> tuple[Any, Any]:
         with ops.init_scope(), ops.device(None), ops.name_scope(""), ops.colocate_with(None, ignore_existing=True):

@@ -1,0 +1,99 @@
+"""Finds each of the original's variables among the conversion's after an update, and measures its error."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfmigrate_sync.verify import ties
+from tfmigrate_sync.verify.messages import State
+from tfmigrate_sync.verify.pairing import Pairing
+from tfmigrate_sync.verify.tolerance import Update, as_float, is_weight, largest
+
+FEWEST_TO_SCALE = 4  # elements; fewer are a multiple of too many things
+PROPORTIONAL = 0.95  # a cosine
+
+
+@dataclass(frozen=True)
+class Counterpart:
+    number: int  # in the conversion
+    value: np.ndarray  # in the original's units
+    error: float
+    allowed: float
+    factor: float = 1.0  # Keras keeps a momentum multiplied by the rate
+
+
+@dataclass
+class Match:
+    """By the original's numbers."""
+
+    found: dict[int, Counterpart] = field(default_factory=dict)
+    wrong: dict[int, Counterpart] = field(default_factory=dict)
+    missing: list[int] = field(default_factory=list)
+    optional: dict[int, Counterpart] = field(default_factory=dict)  # not found, and perhaps kept in another form
+
+    @property
+    def agrees(self) -> bool:
+        return not (self.wrong or self.missing)
+
+    def could_be_tie(self, update: Update) -> bool:
+        """A tie changes gradients, so it cannot show in a statistic of the forward pass."""
+        return not self.missing and all(
+            (is_weight(update.after, number) or update.after.variables[number].owner)
+            and ties.could_be_tie(update, number, each.value)
+            for number, each in self.wrong.items()
+        )
+
+    def take_for_tie(self, update: Update) -> None:
+        near = {n: each for n, each in self.optional.items() if ties.could_be_tie(update, n, each.value)}
+        self.found |= self.wrong | near
+        self.wrong = {}
+
+
+def match(update: Update, theirs: State, pairing: Pairing, required: set[int]) -> Match:
+    result, ours = Match(), update.after
+    # Large changes choose first, since a variable that hardly moves is like many others.
+    for number in sorted(ours.variables, key=lambda number: (not is_weight(ours, number), -update.sizes[number])):
+        paired = number in pairing.pairs
+        if not paired and not update.sizes[number]:
+            continue
+        taken = {each.number for each in result.found.values()}
+        others = [other for other in pairing.candidates(number, ours, theirs) if other not in taken]
+        if not others:
+            result.missing += [number] * (number in required)
+            continue
+        other = _closest(ours, number, theirs, others)
+        best = Counterpart(other, theirs.values[other], *update.error(number, theirs.values[other]))
+        if not best.error <= best.allowed and not paired and ours.variables[number].slot:
+            best = _multiple(update, number, theirs, others) or best
+        if best.error <= best.allowed:
+            result.found[number] = best
+        else:
+            (result.wrong if paired or number in required else result.optional)[number] = best
+    return result
+
+
+def _closest(ours: State, number: int, theirs: State, others: list[int]) -> int:
+    if is_weight(ours, number):
+        others = [other for other in others if theirs.variables[other].trainable] or others[:1]
+    if len(others) == 1:
+        return others[0]
+    values = as_float(ours.values[number]).ravel()
+    return min(others, key=lambda other: np.nan_to_num(largest(values - theirs.values[other].ravel()), nan=np.inf))
+
+
+def _multiple(update: Update, number: int, theirs: State, others: list[int]) -> Counterpart | None:
+    ours = update.after.values[number].ravel().astype(float)
+    states = {other: theirs.values[other] for other in others if not theirs.variables[other].trainable}
+    if ours.size < FEWEST_TO_SCALE or not states:
+        return None
+    with np.errstate(all="ignore"):
+        products = {other: ours @ value.ravel() for other, value in states.items()}
+        cosines = {
+            n: np.nan_to_num(abs(products[n]) / np.linalg.norm(ours) / np.linalg.norm(states[n])) for n in states
+        }
+    other = max(states, key=cosines.__getitem__)
+    if cosines[other] < PROPORTIONAL:
+        return None
+    factor = float(products[other] / (ours @ ours))
+    value = states[other] / factor
+    return Counterpart(other, value, *update.error(number, value), factor)

@@ -1,0 +1,56 @@
+# mypy: allow-untyped-defs
+"""Gives the script the random numbers that the conversion gets. Initial values stay the old release's own."""
+
+from __future__ import absolute_import
+
+import random
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.ops import gen_random_ops
+
+from .bridge import unpacked
+
+KINDS = "random_uniform", "random_standard_normal", "truncated_normal"
+
+
+def share(bridge, steps, device):
+    _seed_libraries(bridge)
+    for kind in KINDS:
+        for name in kind, "_" + kind:  # as they were called before 1.7
+            if hasattr(gen_random_ops, name):
+                setattr(gen_random_ops, name, _shared(getattr(gen_random_ops, name), kind, bridge, steps, device))
+
+
+def _seed_libraries(bridge):
+    class RandomState(np.random.RandomState):
+        def __init__(self, seed=None):
+            super(RandomState, self).__init__(seed)
+            if seed is None:
+                key, position = bridge.ask("generator")
+                self.set_state(("MT19937", unpacked(key), position))
+
+    def replacing_chance(seed):
+        return lambda value=None, *more: seed(bridge.ask("seed", value), *more)
+
+    np.random.RandomState = RandomState
+    np.random.seed, random.seed = replacing_chance(np.random.seed), replacing_chance(random.seed)
+    np.random.seed()
+    random.seed()
+
+
+def _shared(draw, kind, bridge, steps, device):
+    def replace(own):
+        return unpacked(bridge.ask("draw", kind, own.shape, own.dtype.name)) if steps.has_begun else own
+
+    def draw_shared(*arguments, **keywords):
+        own = draw(*arguments, **keywords)
+        if getattr(own.graph, "building_function", False):
+            steps.doubts.add("its input pipeline draws random numbers, which an old release cannot share")
+            return own
+        with own.graph.device(None), own.graph.device(device), own.graph.colocate_with(None, ignore_existing=True):
+            [shared] = tf.py_func(replace, [own], [own.dtype])
+        shared.set_shape(own.get_shape())
+        return shared
+
+    return draw_shared

@@ -1,10 +1,12 @@
 """The one error that tfmigrate raises about a user's input."""
 
 from dataclasses import dataclass
+from functools import total_ordering
 from pathlib import Path
 
 
-@dataclass(frozen=True, order=True)
+@total_ordering
+@dataclass(frozen=True)
 class Location:
     """A place in a user's file. Lines and columns count from 1; 0 means unknown."""
 
@@ -13,10 +15,15 @@ class Location:
     column: int = 0
     cell: int = 0  # of a notebook; the line is then the cell's
 
+    def __lt__(self, other: "Location") -> bool:
+        return (self.path, self.cell, self.line, self.column) < (other.path, other.cell, other.line, other.column)
+
     def __str__(self) -> str:
         here = Path.cwd()
         shown = self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
-        return ":".join(str(part) for part in (shown, self.cell and f"cell {self.cell}", self.line, self.column) if part)
+        return ":".join(
+            str(part) for part in (shown, self.cell and f"cell {self.cell}", self.line, self.column) if part
+        )
 
 
 class Refusal(Exception):

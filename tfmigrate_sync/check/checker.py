@@ -29,7 +29,7 @@ def check(paths: Iterable[Path]) -> list[Finding]:
         if file not in covered or file in guarded:
             for finding in _check_notebook(file) if is_notebook(file) else _check_script(file, None, covered):
                 found.setdefault((finding.location, finding.code), finding)
-    return sorted(found.values(), key=lambda each: (each.location.path, each.location.cell, each))
+    return sorted(found.values())
 
 
 def findings_of(subject: Subject) -> list[Finding]:

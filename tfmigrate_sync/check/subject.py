@@ -11,9 +11,11 @@ from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.source.flow.journal import Entry
 from tfmigrate_sync.source.launches import own_arguments
 from tfmigrate_sync.source.magics import indentation
-from tfmigrate_sync.source.program import Program
+from tfmigrate_sync.source.program import Module, Program
 from tfmigrate_sync.source.python2.evidence import unguarded
 from tfmigrate_sync.source.study import Study, Style
+
+MAX_LOOPS = 10  # within each other; the def-use analysis takes twice as long for each
 
 _NOQA = re.compile(r"#\s*noqa\b(?:\s*:([\w\s,]*))?", re.IGNORECASE)
 
@@ -22,6 +24,8 @@ class Subject:
     def __init__(self, program: Program, arguments: tuple[str, ...] | None = None) -> None:
         """Without `arguments`, a script has those that its notebook gives it."""
         self.program = program
+        for module in program.modules:
+            _limit_loops(module)
         self.code = Code(program)
         self._arguments = arguments
         self._lines = {module.path: module.text.split("\n") for module in program.modules}
@@ -92,3 +96,14 @@ class Subject:
         notebook = self.program.notebook
         comment = _NOQA.search(notebook.line(location) if notebook and location.cell else self.line(location))
         return bool(comment and (comment[1] is None or code in comment[1].upper()))
+
+
+def _limit_loops(module: Module) -> None:
+    if len(re.findall(r"\b(for|while)\b", module.text)) <= MAX_LOOPS:
+        return
+    pending: list[tuple[ast.AST, int]] = [(ast.parse(module.text), 0)]
+    while pending:
+        node, depth = pending.pop()
+        if isinstance(node, ast.For | ast.AsyncFor | ast.While) and (depth := depth + 1) > MAX_LOOPS:
+            raise Refusal(f"loops are nested more than {MAX_LOOPS} deep", Location(module.path, node.lineno))
+        pending += [(child, depth) for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]

@@ -136,8 +136,9 @@ def _deliver(output: "Converted | Repaired", plan: Plan, folder: Path, options: 
     if not options.diff:
         check_folder(folder, _sources(plan), options.force, output.files)
         write_folder(folder, output.files)
-    for remark in output.remarks:
-        print(replace(remark, location=plan.program.locate(remark.location)))
+    remarks = (replace(remark, location=plan.program.locate(remark.location)) for remark in output.remarks)
+    for remark in sorted(remarks):
+        print(remark)
 
 
 def _show_edits(plan: Plan, output: "Converted | Repaired") -> None:

@@ -15,6 +15,7 @@ from tfmigrate_sync.convert.rewrite import _CODING, _requirements
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.repair.editor import Editor
 from tfmigrate_sync.repair.rules import all_rules
+from tfmigrate_sync.source.magics import indentation
 from tfmigrate_sync.source.program import Program, load_program, program_from
 
 _TYPOS = (curly_quotes.CODE, undefined_name.CODE, mistyped_argument.CODE)
@@ -71,7 +72,7 @@ def repair(program: Program, arguments: tuple[str, ...] = ()) -> Repaired:
     ]
     implied = {Path(): f"import {', '.join(unseen)}"}
     local = {part.removesuffix(".py") for path in files for part in path.parts}
-    files[Path("requirements.txt")] = _requirements(files | implied, local)
+    files[Path("requirements.txt")] = _requirements(files | implied, local).replace("_", "-")
     return Repaired(files, root, program.script.relative_to(root), sorted(remarks), restarts, needs_keras_2)
 
 
@@ -88,12 +89,10 @@ def _in_other_cells(program: Program) -> list[Finding]:
 
 
 def _before_edits(location: Location, original: str, edited: str) -> Location:
-    old, new = ([line.strip() for line in text.split("\n")] for text in (original, edited))
-    row = location.line - 1
-    if new[row] and old.count(new[row]) == 1:  # also if the line has moved
-        row = old.index(new[row])
-    else:
-        blocks = difflib.SequenceMatcher(None, old, new).get_opcodes()
-        row = next(min(start + row - first, max(start, end - 1)) for _, start, end, first, last in blocks if row < last)
-    moved = len(original.split("\n")[row]) - len(edited.split("\n")[location.line - 1])
-    return Location(location.path, row + 1, location.column + moved * (old[row] == new[location.line - 1]))
+    """A line is known by its text, since edits move it, indent it or change it a little."""
+    old, new = original.split("\n"), edited.split("\n")
+    line = new[location.line - 1]
+    (text,) = difflib.get_close_matches(line.strip(), {each.strip() for each in old}, 1, 0)
+    rows = [row for row, each in enumerate(old) if each.strip() == text]
+    row = rows[min(sum(each.strip() == text for each in new[: location.line - 1]), len(rows) - 1)]
+    return Location(location.path, row + 1, location.column + len(indentation(old[row])) - len(indentation(line)))

@@ -32,8 +32,8 @@ def typed(line: str) -> str:
 
 def restored(line: str) -> str:
     """Undoes `as_python`, unless the Python has been edited since."""
-    code, _, original = line.partition(_WAS)
-    return indentation(line) + original if original and code.strip() in ("pass", _meaning(original)) else code
+    code, was, original = line.partition(_WAS)
+    return indentation(line) + original if was and code.strip() in ("pass", _meaning(original)) else code
 
 
 def indentation(line: str) -> str:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import dropwhile, takewhile
 
 from tfmigrate_sync.check.finding import Finding
 from tfmigrate_sync.check.findings import late_strategy
@@ -34,8 +35,10 @@ def apply(editor: Editor, findings: list[Finding]) -> None:
         for follower in block[block.index(statement) + 1 :][:1]:  # a cell begins where it did
             follower.head.above[:0] = marks
         statement.head.above = [line for line in statement.head.above if line not in marks]
-        document.detach(statement)
-    anchor.head.above[:0] = [""] * (anchor.head.above[:1] != [""])
+        block.remove(statement)
+    blanks = list(takewhile(lambda line: not line, anchor.head.above))
+    moved[0].head.above = [*blanks, *dropwhile(lambda line: not line, moved[0].head.above)]
+    anchor.head.above[: len(blanks)] = [""]
     document.insert_before(anchor, *moved)
     editor.note(findings[0], "the strategy is now made before TensorFlow's first operation")
 

@@ -14,14 +14,16 @@ from tfmigrate_sync.launch.plan import plan_job
 from tfmigrate_sync.verify import verify
 
 RECIPES = Path(__file__).parents[1] / "recipes"
+CONVERSIONS = {f"{path.parent.name}/train_tf2": ((), None) for path in sorted(RECIPES.glob("*/train.py"))}
+CONVERSIONS["sync_and_async/train_sync_tf2"] = ("--mode", "sync"), "ps"
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in RECIPES.glob("*/train.py")))
+@pytest.mark.parametrize("name", CONVERSIONS)
 def test_conversion_is_current_and_equal(name, launcher, mnist_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    job = Job(Path(shutil.copy(RECIPES / name / "train.py", tmp_path)), mnist=mnist_folder)
-    converted = convert(launcher, plan_job(job))
-    folder = RECIPES / name / "train_tf2"
+    folder, (arguments, strategy) = RECIPES / name, CONVERSIONS[name]
+    job = Job(Path(shutil.copy(folder.with_name("train.py"), tmp_path)), arguments, mnist=mnist_folder)
+    converted = convert(launcher, plan_job(job), strategy=strategy)
     if os.environ.get("UPDATE_FIXTURES"):
         write_folder(folder, converted.files)
     assert {path: (folder / path).read_text(encoding="utf-8") for path in converted.files} == converted.files

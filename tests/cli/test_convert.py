@@ -118,6 +118,15 @@ def test_diff_shows_the_edits_and_writes_nothing(command, tmp_path):
     assert "\n-    server.join()\n" in out
 
 
+def test_a_forced_strategy_that_changes_the_training_is_never_equal(command):
+    shutil.copy(CASES / "async_momentum" / "train.py", ".")
+    code, out, _ = command("convert", "--strategy", "mirrored", "--workers", 2, "train.py")
+    assert code == 3
+    assert "train.py:22:13: CHANGED each worker applied its own gradients at once" in out
+    assert out.splitlines()[-1].startswith("not comparable: each worker applied")
+    assert command("run", "--workers", 2, "train_tf2/train.py")[0] == 0
+
+
 def test_what_has_no_native_form_is_listed_and_marked(command):
     source = (CASES / "uneven_steps" / "train.py").read_text()
     Path("train.py").write_text(source + "\nif FLAGS.task_index > 9:\n    tf.train.export_meta_graph('graph')\n")

@@ -74,7 +74,7 @@ def test_a_summing_script_converts_runs_and_catches_a_planted_mean(command, tmp_
 def test_the_output_needs_only_python_with_or_without_tf_config(command):
     shutil.copy(CASES / "uneven_steps" / "train.py", ".")
     assert command("convert", "train.py", "-o", "née ici")[0] == 0
-    assert Path("née ici/requirements.txt").read_text().split() == ["absl-py", "numpy", "tensorflow>=2.22"]
+    assert Path("née ici/requirements.txt").read_text().split() == ["absl-py", "numpy<2.5", "tensorflow==2.22.*"]
     with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
         cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (first, second)]}
     configs = [json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}) for index in (0, 1)]

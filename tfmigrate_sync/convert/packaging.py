@@ -24,5 +24,7 @@ def requirements(files: Mapping[Path, str]) -> str:
     foreign = {name.partition(".")[0] for name in modules} - local - sys.stdlib_module_names
     installed = packages_distributions() if foreign - _PACKAGES.keys() else {}
     packages = {_PACKAGES.get(name) or installed.get(name, [name])[0] for name in foreign}
-    series = ".".join(version("tensorflow").split(".")[:2])
-    return "".join(f"{name}>={series}\n" if name == "tensorflow" else f"{name}\n" for name in sorted(packages))
+    # TensorFlow sets no upper bound on NumPy, and fails to import with releases much newer than itself.
+    numpy, tensorflow = ([int(part) for part in version(name).split(".")[:2]] for name in ("numpy", "tensorflow"))
+    bounds = {"numpy": f"<{numpy[0]}.{numpy[1] + 1}", "tensorflow": f"=={tensorflow[0]}.{tensorflow[1]}.*"}
+    return "".join(f"{name}{bounds.get(name, '')}\n" for name in sorted({*packages, *bounds}))

@@ -1,7 +1,6 @@
 """From a program and its facts to the files of the converted program. It runs nothing and writes nothing."""
 
 import ast
-import re
 import symtable
 import traceback
 from dataclasses import dataclass
@@ -21,9 +20,6 @@ from tfmigrate_sync.convert.unreached import remove_unreached
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.facts import Facts
-
-_PACKAGES = {"absl": "absl-py", "numpy": "numpy", "tensorflow": "tensorflow"}
-_CODING = re.compile(r"\A((?:#.*\n)?#.*?coding[:=][ \t]*)[-\w.]+")
 
 
 @dataclass(frozen=True)
@@ -132,7 +128,3 @@ def _finished(marked: str, imported: frozenset[str]) -> str:
     drop_unused_imports(document, imported)
     lint.excuse_what_the_author_wrote(document)
     return as_utf8(str(document))
-
-
-def _requirements(files: dict[Path, str], local: set[str]) -> str:
-    return requirements(files)

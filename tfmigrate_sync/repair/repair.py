@@ -11,7 +11,7 @@ from tfmigrate_sync.check.findings import curly_quotes, keras_3_fit, mistyped_ar
 from tfmigrate_sync.check.subject import Subject
 from tfmigrate_sync.convert.conversion import Remark
 from tfmigrate_sync.convert.notebook import Restart
-from tfmigrate_sync.convert.rewrite import _CODING, _requirements
+from tfmigrate_sync.convert.packaging import as_utf8, requirements
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.repair.editor import Editor
 from tfmigrate_sync.repair.rules import all_rules
@@ -62,17 +62,12 @@ def repair(program: Program, arguments: tuple[str, ...] = ()) -> Repaired:
     remarks += [remark(each, "LEFT", each.message) for each in findings]
 
     root = Path(os.path.commonpath([path.parent for path in texts]))
-    files = {path.relative_to(root): _CODING.sub(r"\1utf-8", text) for path, text in texts.items()}
+    files = {path.relative_to(root): as_utf8(text) for path, text in texts.items()}
     needs_keras_2 = subject.mentions(rf"{keras_3_fit.SWITCH}|\btf_keras\b")
     # tensorflow_datasets imports a package that it does not declare.
-    unseen = [
-        "tensorflow",
-        *["tf_keras"] * needs_keras_2,
-        *["importlib_resources"] * subject.mentions("tensorflow_datasets"),
-    ]
-    implied = {Path(): f"import {', '.join(unseen)}"}
-    local = {part.removesuffix(".py") for path in files for part in path.parts}
-    files[Path("requirements.txt")] = _requirements(files | implied, local).replace("_", "-")
+    unseen = {"tf_keras": needs_keras_2, "importlib_resources": subject.mentions("tensorflow_datasets")}
+    implied = {Path(): "".join(f"import {name}\n" for name, is_needed in unseen.items() if is_needed)}
+    files[Path("requirements.txt")] = requirements(files | implied).replace("_", "-")
     return Repaired(files, root, program.script.relative_to(root), sorted(remarks), restarts, needs_keras_2)
 
 
@@ -95,4 +90,5 @@ def _before_edits(location: Location, original: str, edited: str) -> Location:
     (text,) = difflib.get_close_matches(line.strip(), {each.strip() for each in old}, 1, 0)
     rows = [row for row, each in enumerate(old) if each.strip() == text]
     row = rows[min(sum(each.strip() == text for each in new[: location.line - 1]), len(rows) - 1)]
-    return Location(location.path, row + 1, location.column + len(indentation(old[row])) - len(indentation(line)))
+    before = line[: location.column - 1].lstrip()
+    return Location(location.path, row + 1, 1 + len(indentation(old[row])) + len(before) * text.startswith(before))

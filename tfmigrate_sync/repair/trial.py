@@ -61,7 +61,7 @@ class _Weigher(Probe):
             return gradient(tape, target, sources, *args, **kwargs)
 
         tf.GradientTape.gradient = noting_weights
-        step_limit.install(STEPS)
+        step_limit.install(STEPS, task.cluster)
 
     def result(self) -> str | None:
         last = [_content(variable) for variable, _ in self._first.values()]

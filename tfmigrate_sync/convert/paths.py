@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from tfmigrate_sync.convert.code import method_name
@@ -107,6 +107,39 @@ class Paths:
             raise Unreachable("this one call fetches different things at different times")
         return [texts.pop()]
 
+    def from_afar(self, fetch: Fetch) -> list[Part]:
+        """The same for code that cannot see the host's names. It still holds the variables that it was given."""
+        self.check(fetch)
+        if fetch.via:
+            return self.of(fetch)
+        pending = [fetch.wanted]
+        for node in pending:
+            held = self.conversion.values(node)
+            if isinstance(node, ast.List | ast.Tuple | ast.Dict):
+                pending += node.values if isinstance(node, ast.Dict) else node.elts
+            elif not all(isinstance(leaf, Variable) for leaf in leaves(held)):
+                texts = {self._through_outputs(self.conversion.values.looked_up(value)) for value in held}
+                if len(texts) != 1:
+                    raise Unreachable("this one call fetches different things at different times")
+                self.conversion.replace(node, texts.pop())
+        return [fetch.wanted]
+
+    def _through_outputs(self, value: Value) -> str:
+        root = self._paths[value][0] if value in self._paths else None
+        if (isinstance(root, ast.Name) and root in self.model.bindings) or self.conversion.plumbing.is_gone(value):
+            return self.text(value)
+        if isinstance(value, Variable):
+            return f"{needs('weights.by_name')}[{json.dumps(value.name.removesuffix(':0'))}]"
+        return self._spelled_out(value, self._through_outputs) or self.exposed(value)
+
+    def _spelled_out(self, value: Value, text_of: Callable[[Value], str]) -> str | None:
+        if isinstance(value, Items):
+            return f"[{', '.join(map(text_of, value.values))}]"
+        if isinstance(value, Entries) and all(isinstance(key, Plain) for key, _ in value.pairs):
+            pairs = [f"{json.dumps(vars(key)['constant'])}: {text_of(item)}" for key, item in value.pairs]
+            return f"{{{', '.join(pairs)}}}"
+        return None
+
     def _has_effects(self, node: ast.AST) -> bool:
         return any(tensor.effects for inner in ast.walk(node) for tensor in self.conversion.values.tensors(inner))
 
@@ -168,12 +201,7 @@ class Paths:
                 self.model.outputs[root.id] = None
                 return f"{self.outputs}.{root.id}{rest}"
             return _spelling(root) + rest
-        if isinstance(value, Items):
-            return f"[{', '.join(self.text(item, gives_step) for item in value.values)}]"
-        if isinstance(value, Entries) and all(isinstance(key, Plain) for key, _ in value.pairs):
-            pairs = [f"{json.dumps(vars(key)['constant'])}: {self.text(item, gives_step)}" for key, item in value.pairs]
-            return f"{{{', '.join(pairs)}}}"
-        return self.exposed(value)
+        return self._spelled_out(value, lambda item: self.text(item, gives_step)) or self.exposed(value)
 
     @cached_property
     def _makers(self) -> dict[Value, ast.expr]:

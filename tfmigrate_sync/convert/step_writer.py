@@ -35,7 +35,10 @@ class StepWriter:
         fetch, *others = fetches
         if others:
             raise Unreachable("this hook watches different tensors at different times")
-        self.conversion.replace(fetch.wanted, f"lambda {self.paths.outputs}: ", *self.paths.of(fetch))
+        is_beside = self.code.is_inside(fetch.call, self.model.host) or isinstance(self.model.host, ast.Module)
+        is_beside = is_beside and self.code.module(fetch.call) is self.code.module(self.model.host)
+        parts = self.paths.of(fetch) if is_beside else self.paths.from_afar(fetch)
+        self.conversion.replace(fetch.wanted, f"lambda {self.paths.outputs}: ", *parts)
         self.model.in_steps.update(ast.walk(fetch.wanted))
 
     def write(self, fetches: list[Fetch]) -> None:
@@ -177,7 +180,7 @@ class StepWriter:
             return code.is_inside(node, host) if is_shared else code.scope(node) is host
 
         chains = chains_to(self.conversion, call, lambda n: is_in_host(n) or isinstance(code.scope(n), ast.Module))
-        if not all(is_in_host(chain[0]) for chain in chains):
+        if not chains or not all(is_in_host(chain[0]) for chain in chains):
             if not is_shared:
                 raise Unreachable("this fetches different things, and not from the function that builds the graph")
             return self._publish(next(iter(steps.values())), call)
@@ -188,8 +191,6 @@ class StepWriter:
             if len(fitting) != 1:
                 raise Unreachable("this one call fetches different things at different times")
             given[chain] = fitting.pop()
-        if not given:
-            raise Unreachable("no call leads here from the function that builds the graph")
         return pass_down(self.conversion, given, "None", "" if is_shared else "compute")[call]
 
     def _publish(self, name: str, call: ast.Call) -> str:
@@ -204,10 +205,22 @@ class StepWriter:
             if len(objects) == 2 and not any(getattr(node, "attr", "") == name for node in code.nodes):
                 self._declare(model.anchor, f"{objects[0]}.{name} = {name}")
                 return f"{objects[1]}.{name}"
-        if code.module(call) is not code.module(host) or code.mentions(name):
+        if (kind := self._class_in_host(user)) and isinstance(user, ast.FunctionDef) and name not in code.attributes:
+            self._declare(model.anchor, f"{kind}.{name} = staticmethod({name})")
+            return f"{user.args.args[0].arg}.{name}"
+        if code.module(call) is not code.module(host) or code.mentions(name) or isinstance(host, ast.Module):
             raise Unreachable("this runs the graph after the function that builds it has returned")
         self._declare(code.statement(host).body[ast.get_docstring(host) is not None], f"global {name}")
         return name
+
+    def _class_in_host(self, method: ast.AST) -> str | None:
+        """What the host calls the class of a method, if it makes an object of it."""
+        code, owner = self.code, self.code.parents.get(method)
+        if not isinstance(owner, ast.ClassDef) or getattr(method, "decorator_list", None):
+            return None
+        made = [call for call in self.conversion.calls() if self.conversion.values.is_a(call, owner.name)]
+        names = [ast.unparse(call.func) for call in made if code.scope(call) is self.model.host]
+        return next((name for name in names if name.rpartition(".")[2] == owner.name), None)
 
     def _declare(self, before: Statement, line: str) -> None:
         if line not in self.declarations:

@@ -121,6 +121,7 @@ class Facts:
     evaluated_by: dict[Span, set[int]] = field(default_factory=dict)
     first_evaluated: dict[Span, int] = field(default_factory=dict)  # the order in which expressions ended
     effects: set[Stack] = field(default_factory=set)  # all that the graph has, run or not
+    writes: set[tuple[Stack, str]] = field(default_factory=set)  # effects, with the job that holds what they change
     runs: set[Run] = field(default_factory=set)
     aggregations: set[Aggregation] = field(default_factory=set)
     old_order: dict[Span, bool] = field(default_factory=dict)
@@ -136,6 +137,7 @@ class Facts:
             self.evaluated_by.setdefault(span, set()).update(other.evaluated_by[span])
         self.first_evaluated = other.first_evaluated | self.first_evaluated
         self.effects |= other.effects
+        self.writes |= other.writes
         self.runs |= other.runs
         self.aggregations |= other.aggregations
         self.old_order |= other.old_order

@@ -8,6 +8,7 @@ from typing import Any
 from tfmigrate_sync.record.facts import Stack, Tensor
 
 _INPUTS = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
+_JOB = re.compile(r"/job:(\w+)")
 _VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _EFFECTS = re.compile(
     r"(Resource)?(Sparse)?Apply\w+|Assign\w*|(Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)|CountUpTo"
@@ -28,6 +29,7 @@ class Graphs:
         self.origins = origins  # in order of creation, so an operation comes after those it needs
         self.summaries: dict[Any, _Summary] = {}
         self.effects: set[Stack] = set()
+        self.writes: set[tuple[Stack, str]] = set()  # with the job that holds the variable
         initializers = {op for op in origins if _is_initializer(op)}
         self.setup = _ancestors([op.inputs[1].op for op in initializers])
         for op, origin in origins.items():
@@ -41,6 +43,7 @@ class Graphs:
             )
             if is_effect:
                 self.effects.add(origin)
+                self.writes.update((origin, job) for each in op.inputs[:1] for job in _JOB.findall(each.device))
 
     def needs_inputs(self, op: Any) -> bool:
         return op in self.summaries and bool(self.summaries[op].inputs)

@@ -92,7 +92,7 @@ class Recorder(Probe):
 
         graphs = Graphs(dict(self.origins), self.train_ops, self.fed)
         describe = Describer(graphs, self.observer.paths)
-        self.facts.effects = graphs.effects
+        self.facts.effects, self.facts.writes = graphs.effects, graphs.writes
         for number, things in list(self.observer.seen.items()):
             span = self.observer.spans[number]
             self.facts.values[span] = {describe(thing) for thing in things}

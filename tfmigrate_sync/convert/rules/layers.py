@@ -7,8 +7,8 @@ from tfmigrate_sync.convert.tables import redirect, same_names
 STAGE = Stage.CALLS
 
 _SLIM = """arg_scope add_arg_scope avg_pool2d batch_norm conv2d conv2d_transpose dropout embed_sequence flatten
-    fully_connected layer_norm max_pool2d one_hot_encoding repeat separable_conv2d softmax stack"""
-_SLIMS_OTHER_NAMES = {"conv1d": "conv2d", "convolution": "conv2d"}
+    fully_connected layer_norm linear max_pool2d one_hot_encoding repeat separable_conv2d softmax stack"""
+_SLIMS_OTHER_NAMES = {"relu": "fully_connected", "conv1d": "conv2d", "convolution": "conv2d"}
 _SLIMS_OTHER_NAMES |= {name.replace("conv", "convolution"): name for name in _SLIM.split() if "conv" in name}
 _LAYERS = """average_pooling1d average_pooling2d average_pooling3d batch_normalization conv1d conv2d conv2d_transpose
     conv3d dense dropout flatten max_pooling1d max_pooling2d max_pooling3d separable_conv2d"""

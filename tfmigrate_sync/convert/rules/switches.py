@@ -1,6 +1,7 @@
 """An update used to happen when it was fetched. Now the step that wants it passes a switch to the model."""
 
 import ast
+import re
 from collections.abc import Iterable, Mapping
 
 from tfmigrate_sync.convert.arguments import arguments
@@ -38,6 +39,8 @@ def apply(conversion: Conversion) -> None:
             group = training if kind not in ("assignment", "start") else group
             if kind == "assignment":
                 conversion.leave(chain[-1], "this assignment never ran, so it is not known which step wants it")
+        if kind == "optimizer" and wanted[chain]:
+            _check_is_synchronous(conversion, chain[-1])
         is_shared = kind == "assignment" and classify(conversion, chain[-1], group)
         if (is_shared or kind in _MOVING) and group & training:
             group = _without_evaluation(conversion, chain[-1], group)
@@ -53,7 +56,9 @@ def apply(conversion: Conversion) -> None:
     _note_branches(conversion, kinds)
     for call, switch in pass_down(conversion, given, "False", "update").items():
         assert isinstance(call, ast.Call)
-        if switch != "True" and kinds[call] in _KEYWORDS:
+        if kinds[call] == "metric" and _is_shared(conversion, call, wanted):
+            conversion.add(call, 'update="shared"' if switch == "True" else f'update={switch} and "shared"')
+        elif switch != "True" and kinds[call] in _KEYWORDS:
             conversion.add(call, f"{_KEYWORDS[kinds[call]]}={switch}")
         elif switch != "True":
             model.guards[call] = switch
@@ -111,6 +116,29 @@ def _without_evaluation(conversion: Conversion, call: ast.AST, group: frozenset[
     return kept
 
 
+def _check_is_synchronous(conversion: Conversion, update: ast.AST) -> None:
+    facts, target = conversion.facts, conversion.target
+    is_joint = any(conversion.code.at(each.origin[-1]) is update for each in facts.aggregations)
+    has_run = isinstance(update, ast.expr) and conversion.values.recorded(update)
+    if has_run and not is_joint and facts.workers > 1 and target.is_synchronous and not target.has_servers:
+        conversion.leave(update, "each worker made this update by itself, and each now has its own copy of the weights")
+
+
+def _is_shared(conversion: Conversion, metric: ast.Call, wanted: Mapping[Chain, frozenset[Fetch]]) -> bool:
+    """Whether the workers add to one metric's totals in their training steps. Other sharing is noted, and ends."""
+    facts, code = conversion.facts, conversion.code
+    fetches = {fetch for chain, group in wanted.items() if chain[-1] is metric for fetch in group}
+    is_on_server = any(
+        code.at(stack[-1]) is metric and job == conversion.plan.ps_job for stack, job in facts.writes if stack
+    )
+    if not is_on_server or facts.workers < 2 or all(conversion.values.ran_on_some_workers(f.call) for f in fetches):
+        return False
+    if fetches <= conversion.model.training and not conversion.target.has_servers:
+        return True
+    conversion.note(metric, "each worker now has its own totals of this metric; they were on a parameter server")
+    return False
+
+
 def _note_branches(conversion: Conversion, kinds: Mapping[ast.Call, str]) -> None:
     model = conversion.model
     for cond, nodes in model.branches.items():
@@ -126,9 +154,10 @@ def _note_branches(conversion: Conversion, kinds: Mapping[ast.Call, str]) -> Non
 def _switch_name(conversion: Conversion, chain: Chain, is_training: bool) -> str:
     if is_training:
         return conversion.fresh("training", "apply_updates")
-    for link in chain:
+    for link in reversed(chain):
         statement = conversion.code.statement(link).node
         if isinstance(statement, ast.Assign):
-            names = [n for n in ast.walk(statement.targets[0]) if isinstance(n, ast.Name | ast.Attribute)]
-            return conversion.fresh(f"with_{ast.unparse(names[0 if len(names) == 1 else -1]).rpartition('.')[2]}")
+            target = getattr(statement.targets[0], "elts", statement.targets)[-1]
+            words = re.findall(r"[a-zA-Z]\w*", ast.unparse(target)) or ["update"]
+            return conversion.fresh(f"with_{words[-1]}")
     return conversion.fresh("with_update")

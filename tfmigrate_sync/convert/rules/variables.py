@@ -21,13 +21,15 @@ _FUNCTIONS = {
     **{f"train.{verb}_global_step": "weights.global_step" for verb in ("get", "create", "get_or_create")},
     **{f"contrib.{home}.get_variables": "weights.all_variables" for home in ("slim", "framework")},
     **dict.fromkeys(("model_variables", "contrib.slim.get_model_variables"), "weights.model_variables"),
+    "moving_average_variables": "weights.averaged_variables",
     "make_template": "weights.template",
     "add_to_collection": "tracing.collect",
     "get_collection": "tracing.collected",
 }
 _KEYS = {"GLOBAL_VARIABLES": "variables", "VARIABLES": "variables"}
 _KEYS |= {
-    key: key.lower() for key in ("TRAINABLE_VARIABLES", "REGULARIZATION_LOSSES", "LOSSES", "SUMMARIES", "WEIGHTS")
+    key: key.lower()
+    for key in ["BIASES", "LOSSES", "MOVING_AVERAGE_VARIABLES", "REGULARIZATION_LOSSES", "SUMMARIES", "TRAINABLE_VARIABLES", "WEIGHTS"]
 }
 _USUAL_COLLECTIONS = {"GraphKeys.GLOBAL_VARIABLES", "GraphKeys.VARIABLES", "GraphKeys.GLOBAL_STEP"}
 

@@ -50,6 +50,7 @@ class ExponentialMovingAverage:
 
     def _make(self, value: Any) -> tf.Variable:
         if isinstance(value, tf.Variable):
+            tracing.collect("moving_average_variables", value)
             average = weights.named(
                 weights.current_scope().below(self.average_name(value)), value.read_value, local=self.local
             )
@@ -81,7 +82,11 @@ class ExponentialMovingAverage:
 
     def variables_to_restore(self, moving_avg_variables: Sequence[tf.Variable] | None = None) -> dict[str, tf.Variable]:
         """For a Saver that loads each average into the variable that it is the average of."""
-        averaged = weights.trainable_variables() if moving_avg_variables is None else moving_avg_variables
+        averaged = (
+            [*weights.trainable_variables(), *weights.averaged_variables()]
+            if moving_avg_variables is None
+            else moving_avg_variables
+        )
         found = {self.average_name(variable): variable for variable in averaged}
         taken = {*found, *map(weights.name_of, averaged)}
         return found | {weights.name_of(v): v for v in weights.all_variables() if weights.name_of(v) not in taken}

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import cluster, steps, tracing
+from . import cluster, stand_ins, steps, tracing
 
 
 class Reader:
@@ -12,7 +12,7 @@ class Reader:
 
     def __init__(self, dataset: tf.data.Dataset) -> None:
         self.dataset = dataset
-        self.arrived: list[Any] = []  # for the step that is being traced
+        self.arrived: dict[int, Any] = {}  # for the step that is being traced, by which call of `get_next` takes it
         self.restart()
 
     def restart(self, dataset: tf.data.Dataset | None = None) -> None:
@@ -23,8 +23,9 @@ class Reader:
 
     def get_next(self, needed: bool = True) -> Any:
         """The next element. A step that has no use for it gets stand-ins, and consumes nothing."""
-        if needed:
-            tracing.collect("readers", self)
-        if needed and self.arrived:
-            return self.arrived.pop(0)
-        return tf.nest.map_structure(steps.stand_in, self.dataset.element_spec)
+        turn = tracing.occurrence(self)
+        if turn in self.arrived:
+            return self.arrived.pop(turn)
+        element = tf.nest.map_structure(steps.stand_in, self.dataset.element_spec)
+        tracing.collect("draws", stand_ins.Draw(self, turn, element, needed))
+        return element

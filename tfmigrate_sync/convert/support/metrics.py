@@ -1,23 +1,41 @@
-"""Running totals, which are this worker's own. Each metric returns its value before and after this step."""
+"""Running totals. Each metric returns its value before and after this step.
+
+With `update=True` a step adds to this worker's own totals. With `update="shared"` a training step adds to everyone's.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from . import tracing
+from . import cluster, tracing, updates
 
 Values = tuple[tf.Tensor, tf.Tensor]
 
 _totals: dict[str, tf.Variable] = {}  # by the metric's scope
 
 
-def _running(name: str, amounts: tf.Tensor, result: Callable[[tf.Tensor], tf.Tensor], update: bool) -> Values:
+def _running(name: str, amounts: tf.Tensor, result: Callable[[tf.Tensor], tf.Tensor], update: Any) -> Values:
     with tf.name_scope(name) as scope:
         zeros = tracing.once(lambda: tf.Variable(tf.zeros(amounts.shape), trainable=False, name="metric"))
     totals = _totals.setdefault(scope.rstrip("/"), zeros)
     before = totals.read_value()
+    if update == "shared":
+        return result(before), _add_in_turn(totals, amounts, result)
     return result(before), result(totals.assign_add(amounts) if update else before)
+
+
+def _add_in_turn(totals: tf.Variable, amounts: tf.Tensor, result: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    """Every worker adds to the totals when the step ends, and sees the value that its own turn leaves."""
+    own = tracing.once(lambda: tf.Variable(0.0, trainable=False, name="metric"))
+
+    def add(theirs: tf.Tensor, turn: tf.Tensor) -> None:
+        own.assign(tf.where(turn == cluster.task_index + 1, result(totals.assign_add(theirs)), own))
+
+    updates.schedule_in_worker_order("metric", amounts, cluster.task_index + 1.0, add)
+    estimate = tf.identity(result(totals + amounts))
+    tracing.collect("settled later", (estimate, own))
+    return estimate
 
 
 def _spread(values: tf.Tensor, weights: Any) -> tf.Tensor:
@@ -28,30 +46,30 @@ def _alike(labels: Any, predictions: Any, dtype: tf.DType = tf.float32) -> Value
     return tf.cast(labels, dtype), tf.reshape(tf.cast(predictions, dtype), tf.shape(labels))
 
 
-def mean(values: Any, weights: Any = None, name: str = "mean", update: bool = True) -> Values:
+def mean(values: Any, weights: Any = None, name: str = "mean", update: Any = True) -> Values:
     values = tf.cast(values, tf.float32)
     amounts = tf.stack([tf.reduce_sum(values * _spread(values, weights)), tf.reduce_sum(_spread(values, weights))])
     return _running(name, amounts, lambda totals: tf.math.divide_no_nan(totals[0], totals[1]), update)
 
 
-def accuracy(labels: Any, predictions: Any, weights: Any = None, name: str = "accuracy", update: bool = True) -> Values:
+def accuracy(labels: Any, predictions: Any, weights: Any = None, name: str = "accuracy", update: Any = True) -> Values:
     return mean(tf.equal(*_alike(labels, predictions, labels.dtype)), weights, name, update)
 
 
 def mean_absolute_error(
-    labels: Any, predictions: Any, weights: Any = None, name: str = "mean_absolute_error", update: bool = True
+    labels: Any, predictions: Any, weights: Any = None, name: str = "mean_absolute_error", update: Any = True
 ) -> Values:
     return mean(tf.abs(tf.subtract(*_alike(labels, predictions))), weights, name, update)
 
 
 def mean_squared_error(
-    labels: Any, predictions: Any, weights: Any = None, name: str = "mean_squared_error", update: bool = True
+    labels: Any, predictions: Any, weights: Any = None, name: str = "mean_squared_error", update: Any = True
 ) -> Values:
     return mean(tf.math.squared_difference(*_alike(labels, predictions)), weights, name, update)
 
 
 def root_mean_squared_error(
-    labels: Any, predictions: Any, weights: Any = None, name: str = "root_mean_squared_error", update: bool = True
+    labels: Any, predictions: Any, weights: Any = None, name: str = "root_mean_squared_error", update: Any = True
 ) -> Values:
     before, after = mean_squared_error(labels, predictions, weights, name, update)
     return tf.sqrt(before), tf.sqrt(after)
@@ -68,7 +86,7 @@ def _outcomes(labels: Any, predictions: Any, weights: Any, thresholds: list[floa
 
 def _of_outcomes(default_name: str, result: Callable[..., tf.Tensor]) -> Callable[..., Values]:
     def metric(
-        labels: Any, predictions: Any, weights: Any = None, name: str = default_name, update: bool = True
+        labels: Any, predictions: Any, weights: Any = None, name: str = default_name, update: Any = True
     ) -> Values:
         outcomes = _outcomes(labels, tf.cast(predictions, tf.bool), weights, [0.5])[:, 0]
         return _running(name, outcomes, lambda totals: result(*tf.unstack(totals)), update)
@@ -91,7 +109,7 @@ def auc(
     num_thresholds: int = 200,
     curve: str = "ROC",
     name: str = "auc",
-    update: bool = True,
+    update: Any = True,
 ) -> Values:
     """By the trapezoidal rule, with TensorFlow 1's thresholds and epsilons."""
     inner = [at / (num_thresholds - 1) for at in range(1, num_thresholds - 1)]

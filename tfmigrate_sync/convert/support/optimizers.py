@@ -40,6 +40,7 @@ class Optimizer:
         if not pairs:
             raise ValueError("No variable has a gradient.")
         variables = [variable for _, variable in pairs]
+        tracing.collect("gradients", [gradient for gradient, _ in pairs])
         shared_state = self.shared_state(variables[0])
         states = [self.state_of(variable) for variable in variables]
 

@@ -296,3 +296,8 @@ def create_train_op(
         pairs = [(tf.clip_by_norm(gradient, clip_gradient_norm), variable) for gradient, variable in pairs]
     optimizer.apply_gradients(pairs, weights.global_step() if global_step is None else global_step)
     return total_loss
+
+
+@add_arg_scope
+def linear(inputs: tf.Tensor, num_outputs: int, **options: Any) -> tf.Tensor:
+    return fully_connected(inputs, num_outputs, **{"activation_fn": None, **options})

@@ -166,6 +166,11 @@ def name_of(weight: tf.Variable) -> str:
     return weight.name.removesuffix(":0")
 
 
+def averaged_variables(scope: str | None = None) -> list[tf.Variable]:
+    """Those that have a moving average so far."""
+    return tracing.collected("moving_average_variables", scope)
+
+
 def model_variables(scope: str | None = None) -> list[tf.Variable]:
     """The weights and the batch statistics."""
     return [v for v in all_variables(scope) if v.trainable or name_of(v).endswith(("moving_mean", "moving_variance"))]

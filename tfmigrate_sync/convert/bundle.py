@@ -22,6 +22,9 @@ _RUNTIME = Path(tfmigrate_compat.__file__).parent
 _ELSEWHERE = {
     "mnist": _RUNTIME / "data" / "mnist.py",
     "aggregate": _RUNTIME / "sync" / "aggregate.py",
+    "hyperparameters": _RUNTIME / "api" / "contrib" / "training.py",
+    "vocabulary": _RUNTIME / "api" / "contrib" / "vocabulary.py",
+    "pipes": _RUNTIME / "sync" / "pipes.py",
     "habits": Path(habits.__file__),
     "ports": Path(ports.__file__),
     "linux": Path(linux.__file__),
@@ -40,6 +43,8 @@ def _source(path: Path) -> str:
     text = re.sub(
         r"from (\.\.|tfmigrate_\w+\.\w+) import (?=[a-z])", "from . import ", path.read_text(encoding="utf-8")
     )
+    for line, module, name in re.findall(r"(from tfmigrate_\w+\.\w+\.(\w+) import (\w+))", text):
+        text = text.replace(line, f"from . import {module}").replace(f" {name}(", f" {module}.{name}(")
     return re.sub(r"from \. import (.+)\n+from \. import ", r"from . import \1, ", text)
 
 
@@ -68,6 +73,8 @@ def parameters(dotted: str) -> list[str]:
     found: ast.AST = _tree(_path(module))
     for name in path:
         found = next(node for node in vars(found)["body"] if name in _bound(node))
+    if isinstance(found, ast.Assign):  # another name for a function, or one that a function makes
+        return parameters(f"{module}.{found.value.id}") if isinstance(found.value, ast.Name) else [ANY]
     if isinstance(found, ast.ClassDef):
         fields = [name for node in found.body if isinstance(node, ast.AnnAssign) for name in _bound(node)]
         return fields if "NamedTuple" in map(ast.unparse, found.bases) else parameters(f"{dotted}.__init__")
@@ -86,7 +93,7 @@ def members(dotted: str) -> set[str]:
     return stored.union(*(_bound(node) for node in vars(nodes[0])["body"]))
 
 
-def bundle(used: set[str], has_servers: bool) -> dict[Path, str]:
+def bundle(used: set[str], has_servers: bool = False) -> dict[Path, str]:
     wanted: dict[str, set[str]] = defaultdict(set)
     pending = [tuple(name.split(".")) for name in used]
     while pending:

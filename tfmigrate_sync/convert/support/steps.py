@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import tracing, updates
+from . import stand_ins, tracing, updates
 
 Select = Callable[[Any], Any]  # picks tensors from what the model returned
 
@@ -60,7 +60,11 @@ def stand_in(spec: tf.TensorSpec) -> tf.Tensor:
 
 
 def to_numpy(values: Any) -> Any:
-    return tf.nest.map_structure(lambda value: value.numpy() if hasattr(value, "numpy") else value, values)
+    if type(values) in (list, tuple):  # tf.nest takes as long as a small model's step
+        return type(values)(map(to_numpy, values))
+    if tf.nest.is_nested(values):
+        return tf.nest.map_structure(to_numpy, values)
+    return values.numpy() if hasattr(values, "numpy") else values
 
 
 def _read(values: Any) -> Any:
@@ -74,35 +78,34 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     signature = inspect.signature(function)
     selects: dict[Any, Select] = {}
-    readers: list[Any] = []  # the first trace finds the datasets that this step takes a batch from
+    draws: dict[Any, list[stand_ins.Draw]] = {}  # for each set of selects, a first trace finds the batches to read
 
     def compute(inputs: dict[str, Any], batches: list[Any], wanted: tuple[Any, ...]) -> Any:
         outside = tracing.current
-        for reader, batch in zip(readers, batches, strict=True):
-            reader.arrived.append(batch)
+        for draw, batch in zip(draws.get(wanted, []), batches, strict=True):
+            draw.reader.arrived[draw.turn] = batch
         try:
             results = _read(function(**inputs))
-            readers[:] = tracing.take("readers")
             extras = [_read(selects[key](tracing.collected("outputs")[-1])) for key in wanted]
-            return (results, extras), tracing.take("pending")
+            draws.setdefault(wanted, stand_ins.draws_for(results, extras))
+            return stand_ins.settled((results, extras)), tracing.take("pending")
         finally:
             tracing.current = outside
 
     compiled = updates.Step(compute)
-    is_traced = False
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        nonlocal is_traced
         given = dict(zip(signature.parameters, args, strict=False)) | kwargs
-        inputs = {name: tf.convert_to_tensor(np.asarray(value)) for name, value in given.items() if value is not None}
         asked = {callback: select for callback in callbacks if (select := callback.before_step())}
+        for callback in callbacks:
+            given |= callback.inputs
+        inputs = {name: tf.constant(np.asarray(value)) for name, value in given.items() if value is not None}
         selects.update({id(select.__code__): select for select in asked.values()})
         wanted = tuple(id(select.__code__) for select in asked.values())
-        if not is_traced:
+        if wanted not in draws:
             compiled.trace(inputs, [], wanted)
-            is_traced = True
-        results, extras = compiled(inputs, [reader.read() for reader in readers], wanted)
+        results, extras = compiled(inputs, [draw.reader.read() for draw in draws[wanted]], wanted)
         selected = dict(zip(asked, to_numpy(extras), strict=True))
         for callback in list(callbacks):
             callback.after_step(selected.get(callback))

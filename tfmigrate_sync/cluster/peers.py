@@ -15,7 +15,7 @@ from queue import SimpleQueue
 from typing import Any, Self
 
 from tfmigrate_compat.task import Place
-from tfmigrate_sync.cluster.addresses import family_of
+from tfmigrate_sync.cluster.addresses import family_of, resolve
 from tfmigrate_sync.cluster.assignment import Assignment, describe, name_of
 from tfmigrate_sync.cluster.link import Broken, Link, Message
 from tfmigrate_sync.errors import Refusal
@@ -40,6 +40,7 @@ class Timeouts:
 class Peer:
     place: Place
     address: str
+    hosts: tuple[str, ...] = ()  # what its name stood for when it answered; a lost pod's name is gone too
     link: Link | None = None
     obstacle: str = "it has not called"  # why there is no link yet
     ended: Ended | None = None
@@ -155,7 +156,8 @@ class Peers:
             pause = min(pause * 1.2, _REDIAL_LATEST)
 
     def _dial(self, peer: Peer) -> Link:
-        connection = socket.create_connection(ports.split(peer.address), _CONNECT)
+        host, port = ports.split(peer.address)
+        hosts, connection = resolve(host), socket.create_connection((host, port), _CONNECT)
         link = Link(connection, self.timeouts.silence)
         with ExitStack() as on_error:
             on_error.callback(link.close)
@@ -164,6 +166,7 @@ class Peers:
             link.send(self._greeting())
             self._recognise(link.receive(), [peer], f"the task at {peer.address}")
             on_error.pop_all()
+        peer.hosts = tuple(hosts)
         return link
 
     def _accept(self, listener: socket.socket) -> None:

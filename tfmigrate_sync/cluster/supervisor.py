@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tfmigrate_compat.task import Place
-from tfmigrate_sync.cluster import addresses
 from tfmigrate_sync.cluster.link import BEAT
 from tfmigrate_sync.cluster.peers import Peer, Peers, Trouble
 from tfmigrate_sync.launch import ports
@@ -99,8 +98,7 @@ class PeerSupervisor(Supervisor):
 
     def _go_on_without(self, peer: Peer, ended: Ended) -> None:
         self._lost_at[peer.place] = self._task.connections
-        host, port = ports.split(peer.address)
         with suppress(OSError):
-            self._task.channel.send(HangUp(tuple(addresses.resolve(host)), port))
+            self._task.channel.send(HangUp(peer.hosts, ports.split(peer.address)[1]))
         if ended.failure and self._task.order.needed and not self._task.ended:
             self._on_loss(f"going on without {ended.failure.task}: {ended.failure.summary}")

@@ -16,7 +16,9 @@ from tfmigrate_sync.verify import compare
 SCRIPTS = Path(__file__).with_name("fixtures") / "scripts"
 
 
-@pytest.mark.parametrize("name", ["more_gradients", "slim_training", "two_datasets"])
+@pytest.mark.parametrize(
+    "name", ["fed_datasets", "many_layers", "more_gradients", "numbered_inputs", "slim_training", "two_datasets"]
+)
 def test_converts_to_an_equal_script(name, convert_script):
     convert_script(SCRIPTS / f"{name}.py").assert_equal()
 

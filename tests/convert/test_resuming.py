@@ -84,6 +84,13 @@ def test_a_saver_reads_the_format_of_0x_and_survives_a_kill_at_any_point(run_scr
         saver.save("single/model", 2)
         assert not os.path.exists("single/model-1")
 
+        cell = weights.named("rnn/multi_rnn_cell/cell_1/gru_cell/gates/bias/Adam", [0.0])
+        earlier = ["RNN/MultiRNNCell/Cell1/GRUCell/Gates/Linear/Bias/Adam", cell.name[:-2].replace("bias", "biases")]
+        for value, name in enumerate(earlier, 1):
+            tf.raw_ops.Save(filename="single/cell", tensor_names=[name], data=[tf.constant([float(value)])])
+            checkpoints.Saver([cell]).restore("single/cell")
+            assert cell.numpy() == [value]
+
         class Killed(BaseException):
             pass
 

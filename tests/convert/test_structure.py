@@ -87,12 +87,18 @@ def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
                 sess.run(tf.train.AdamOptimizer().minimize(loss), feed)  # left
             if i == 100:
                 sess.run_step_fn(print)  # left
-            wanted = [loss]
             if i == 100:
-                wanted.append(size)
-            print(sess.run(wanted, feed))  # left
-            chosen = size if i == 100 else loss
-            print(sess.run(chosen, feed))  # left
+                sess.run(w.assign([float(index)]))  # left
+            if i == 100:
+                mine = sess.run(loss, feed)
+                w.load([mine], sess)  # left
+                if mine < 1:
+                    sess.run(w.assign([0.0]))  # left
+            if i == 100:
+                sess.run(w.assign(w * 0.5))  # left
+            if i == 100:
+                sess.run(w.assign([0.5**i]))
+            print(sess.run(sorted([loss, size], key=id)[i % 2], feed))  # left
         """,
     )
     marked = {number for number, line in enumerate(text.split("\n"), 1) if line.endswith("# left")}

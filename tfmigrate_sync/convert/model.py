@@ -37,6 +37,7 @@ class Model:
         self.shared_assignments: set[ast.AST] = set()  # that wait for the end of a training step
         self.after_update: set[ast.AST] = set()  # those of them that follow the optimizer's update
         self.conds_with_updates: set[ast.AST] = set()
+        self.switched: set[ast.AST] = set()  # calls that have been given a switch as an argument
         self.guards: dict[ast.AST, str] = {}  # a call -> the switch that it needs
         self.steps: list[Statement] = []
         self.parameters: dict[str, str] = {}  # name -> default

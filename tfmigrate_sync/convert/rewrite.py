@@ -17,6 +17,7 @@ from tfmigrate_sync.convert.packaging import as_utf8, requirements
 from tfmigrate_sync.convert.rules import all_rules
 from tfmigrate_sync.convert.target import Choice, Target, choose
 from tfmigrate_sync.convert.unreached import remove_unreached
+from tfmigrate_sync.convert.wrapping import wrapped
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.facts import Facts
@@ -75,6 +76,9 @@ def _rewrite(conversion: Conversion) -> Converted:
     for module in [] if conversion.left else marked:
         leftovers.leave_unbound_names(conversion, module, files[module.path.relative_to(root)])
     files = {path: lint.renamed(text, successors) for path, text in files.items()}
+    for module, document in code.documents.items():
+        path = module.path.relative_to(root)
+        files[path] = wrapped(files[path], module.text, document.step)
     for path, text in files.items():
         symtable.symtable(text, str(path), "exec")  # raises what parsing alone does not
     beside_script = plan.program.script.parent.relative_to(root)  # the one folder that Python is sure to search

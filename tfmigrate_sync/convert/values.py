@@ -293,6 +293,7 @@ class Values:
             is_input=is_input,
             is_live=is_live or is_input or is_effect or api.startswith("summary."),
             inputs=frozenset([origin] if is_input else []).union(*(tensor.inputs for tensor in tensors)),
+            gradients=frozenset([origin] if api == "gradients" else []).union(*(each.gradients for each in tensors)),
             effects=frozenset([origin] if is_effect else []).union(*(tensor.effects for tensor in tensors)),
         )
 

@@ -29,6 +29,7 @@ class Tensor:
     inputs: frozenset[Stack] = frozenset()  # the placeholders that it needs
     effects: frozenset[Stack] = frozenset()  # the changes of state that running it causes
     feeds_initializer: bool = False
+    gradients: frozenset[Stack] = frozenset()  # the calls whose gradients it needs
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 from tfmigrate_sync.record.facts import Stack, Tensor
 
 _INPUTS = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
+_GRADIENT = re.compile(r"(^|/)gradients(_\d+)?/")
 _JOB = re.compile(r"/job:(\w+)")
 _VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _EFFECTS = re.compile(
@@ -22,6 +23,7 @@ class _Summary:
     inputs: frozenset[Stack]
     effects: frozenset[Stack]
     varies: bool
+    gradients: frozenset[Stack]
 
 
 class Graphs:
@@ -40,6 +42,7 @@ class Graphs:
                 frozenset([origin] if is_input or op in fed else []).union(*(each.inputs for each in before)),
                 frozenset([origin] if is_effect else []).union(*(each.effects for each in before)),
                 op.type in _VARIABLES or bool(_VARYING.fullmatch(op.type)) or any(each.varies for each in before),
+                frozenset([origin] if _GRADIENT.search(op.name) else []).union(*(each.gradients for each in before)),
             )
             if is_effect:
                 self.effects.add(origin)
@@ -54,7 +57,9 @@ class Graphs:
             return Tensor((), name, dtype, is_live=False)
         is_live = bool(summary.inputs or summary.effects) or (summary.varies and op not in self.setup)
         is_input, origin = op.type in _INPUTS, self.origins[op]
-        return Tensor(origin, name, dtype, is_input, is_live, summary.inputs, summary.effects, op in self.setup)
+        return Tensor(
+            origin, name, dtype, is_input, is_live, summary.inputs, summary.effects, op in self.setup, summary.gradients
+        )
 
 
 def _is_initializer(op: Any) -> bool:

@@ -3,7 +3,7 @@
 import ast
 
 from tfmigrate_sync.convert import bundle
-from tfmigrate_sync.convert.arguments import adapt, signature, written
+from tfmigrate_sync.convert.arguments import adapt, signature, to_support, written
 from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
@@ -43,6 +43,8 @@ def apply(conversion: Conversion) -> None:
     for call in conversion.calls():
         if conversion.code.api(call).startswith("train.SyncReplicasOptimizer"):
             _synchronous(conversion, call)
+        elif call in conversion.model.switched and conversion.code.api(call) == "gradients":
+            to_support(conversion, call, "optimizers.gradients", ignored=_PLACEMENT.split())
         elif conversion.values.is_method(call, "Optimizer", *_METHODS) and not conversion.values.callees(call):
             new = bundle.parameters(f"optimizers.Optimizer.{method_name(call)}")
             adapt(conversion, call, new, signature(_METHODS[method_name(call)]), ignored=_PLACEMENT.split())

@@ -125,3 +125,13 @@ def _shift_position(conversion: Conversion, argv: ast.expr) -> None:
     for number in numbers:
         if number and isinstance(old := literal(number), int) and (before := sum(at < old for at in gone)):
             conversion.replace(number, str(old - before))
+            if old - before == 1:
+                _drop_usage_check(conversion, conversion.code.parents[number])
+
+
+def _drop_usage_check(conversion: Conversion, test: ast.AST) -> None:
+    """One that only asked for the cluster's arguments."""
+    check = conversion.code.parents[test]
+    is_too_few = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.NotEq | ast.Lt)
+    if is_too_few and isinstance(check, ast.If) and not check.orelse:
+        conversion.remove(check)

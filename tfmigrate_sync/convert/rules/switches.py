@@ -15,9 +15,17 @@ from tfmigrate_sync.convert.stages import Stage
 
 STAGE = Stage.INPUTS
 
+_CONTROL_FLOW = re.compile(r"dynamic_rnn|^(while_loop|cond|case|map_fn|scan|foldl)$")
 _MOVING = ("statistics", "average", "moving")
 # The kinds of call that always run, with the keyword that tells them whether to make their change.
-_KEYWORDS = {"statistics": "update", "average": "update", "metric": "update", "moving": "update", "batch": "needed"}
+_KEYWORDS = {
+    "statistics": "update",
+    "average": "update",
+    "metric": "update",
+    "moving": "update",
+    "gradients": "needed",
+    "batch": "needed",
+}
 
 
 def apply(conversion: Conversion) -> None:
@@ -26,7 +34,7 @@ def apply(conversion: Conversion) -> None:
     kinds = {call: kind for call in conversion.calls() if call in model.traced and (kind := _kind(conversion, call))}
     _leave_unknown_effects(conversion, fetches, kinds)
     chains = {chain: kind for call, kind in kinds.items() for chain in from_model(conversion, call)}
-    wanted = {chain: _wanting(conversion, chain, fetches) for chain in chains}
+    wanted = {chain: _wanting(conversion, chain, kind, fetches) for chain, kind in chains.items()}
     training = frozenset(fetch for chain, kind in chains.items() if kind == "optimizer" for fetch in wanted[chain])
     model.training = training
 
@@ -34,7 +42,9 @@ def apply(conversion: Conversion) -> None:
     given = {}
     for chain, kind in chains.items():
         group = wanted[chain]
-        if not group and not any(is_taken_by(conversion, chain, stack) for stack in conversion.facts.effects):
+        if kind == "gradients":
+            group |= training
+        elif not group and not any(is_taken_by(conversion, chain, stack) for stack in conversion.facts.effects):
             # Only other arguments reach this call. It stands in for one that training does use.
             group = training if kind not in ("assignment", "start") else group
             if kind == "assignment":
@@ -60,6 +70,7 @@ def apply(conversion: Conversion) -> None:
             conversion.add(call, 'update="shared"' if switch == "True" else f'update={switch} and "shared"')
         elif switch != "True" and kinds[call] in _KEYWORDS:
             conversion.add(call, f"{_KEYWORDS[kinds[call]]}={switch}")
+            model.switched.add(call)
         elif switch != "True":
             model.guards[call] = switch
 
@@ -69,6 +80,9 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     last = api.rpartition(".")[2]
     if values.is_method(call, "Optimizer", "minimize", "apply_gradients") and not values.callees(call):
         return "optimizer"
+    if api == "gradients" or (values.is_method(call, "Optimizer", "compute_gradients") and not values.callees(call)):
+        # TensorFlow prunes the gradients that a step has no use for, but not those of loops and branches.
+        return "gradients" if any(map(_CONTROL_FLOW.search, conversion.code.api_names())) else None
     if last == "create_train_op":
         return "optimizer"
     if values.is_method(call, "ExponentialMovingAverage", "apply"):
@@ -91,12 +105,15 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     )
 
 
-def _wanting(conversion: Conversion, chain: Chain, fetches: Iterable[Fetch]) -> frozenset[Fetch]:
-    return frozenset(
-        fetch
-        for fetch in fetches
-        if any(is_taken_by(conversion, chain, stack) for stack in conversion.model.effects_of(fetch))
-    )
+def _wanting(conversion: Conversion, chain: Chain, kind: str, fetches: list[Fetch]) -> frozenset[Fetch]:
+    def wants(fetch: Fetch) -> bool:
+        gradients = {stack for tensor in fetch.tensors for stack in tensor.gradients}
+        causes = gradients if kind == "gradients" else conversion.model.effects_of(fetch)
+        return any(is_taken_by(conversion, chain, stack) for stack in causes)
+
+    # A hook may ask for gradients along with any step.
+    is_watched = kind == "gradients" and any(wants(f) for f in conversion.model.fetches if f.kind == "watched")
+    return frozenset(fetch for fetch in fetches if is_watched or wants(fetch))
 
 
 def _leave_unknown_effects(conversion: Conversion, fetches: list[Fetch], known: Iterable[ast.AST]) -> None:

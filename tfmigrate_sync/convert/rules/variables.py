@@ -27,10 +27,8 @@ _FUNCTIONS = {
     "get_collection": "tracing.collected",
 }
 _KEYS = {"GLOBAL_VARIABLES": "variables", "VARIABLES": "variables"}
-_KEYS |= {
-    key: key.lower()
-    for key in ["BIASES", "LOSSES", "MOVING_AVERAGE_VARIABLES", "REGULARIZATION_LOSSES", "SUMMARIES", "TRAINABLE_VARIABLES", "WEIGHTS"]
-}
+_SAME_KEYS = "BIASES LOSSES MOVING_AVERAGE_VARIABLES REGULARIZATION_LOSSES SUMMARIES TRAINABLE_VARIABLES WEIGHTS"
+_KEYS |= {key: key.lower() for key in _SAME_KEYS.split()}
 _USUAL_COLLECTIONS = {"GraphKeys.GLOBAL_VARIABLES", "GraphKeys.VARIABLES", "GraphKeys.GLOBAL_STEP"}
 
 

@@ -13,6 +13,11 @@ Pairs = Iterable[tuple[Any, tf.Variable]]
 _names: dict[tuple[int, str, str], str] = {}
 
 
+def gradients(ys: Any, xs: Any, grad_ys: Any = None, needed: bool = True) -> list[Any]:
+    """A step that has no use for them gets zeros: TensorFlow would run the gradient of a loop even so."""
+    return tf.gradients(ys, xs, grad_ys) if needed else [tf.zeros_like(each) for each in tf.nest.flatten(xs)]
+
+
 class Optimizer:
     """Applies one of TensorFlow's fused update kernels to each variable."""
 
@@ -23,9 +28,11 @@ class Optimizer:
         self.name, self.settings, self.slots, self.options = name, settings, slots, options
         self.number = tracing.occurrence("optimizer")  # the same in each pass, whichever optimizers that pass applies
 
-    def compute_gradients(self, loss: tf.Tensor, var_list: Sequence[tf.Variable] | None = None) -> list[Any]:
+    def compute_gradients(
+        self, loss: tf.Tensor, var_list: Sequence[tf.Variable] | None = None, needed: bool = True
+    ) -> list[Any]:
         variables = weights.trainable_variables() if var_list is None else tf.nest.flatten(var_list)
-        return list(zip(tf.gradients(loss, variables), variables, strict=True))
+        return list(zip(gradients(loss, variables, needed=needed), variables, strict=True))
 
     def minimize(self, loss: tf.Tensor, global_step: Any = None, var_list: Sequence[tf.Variable] | None = None) -> None:
         self.apply_gradients(self.compute_gradients(loss, var_list), global_step)
@@ -44,9 +51,9 @@ class Optimizer:
         shared_state = self.shared_state(variables[0])
         states = [self.state_of(variable) for variable in variables]
 
-        def apply(gradients: list[Any], settings: dict[str, Any]) -> None:
+        def apply(combined: list[Any], settings: dict[str, Any]) -> None:
             settings = settings | {name: each.read_value() for name, each in shared_state.items()}
-            for variable, gradient, state in zip(variables, gradients, states, strict=True):
+            for variable, gradient, state in zip(variables, combined, states, strict=True):
                 self.update(variable, _without_repeats(gradient), state, settings)
             self.advance(shared_state, settings)
             if global_step is not None:

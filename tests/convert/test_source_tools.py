@@ -1,0 +1,49 @@
+"""Helpers that need no recording."""
+
+import ast
+import random
+
+import beniget
+import pytest
+
+from tfmigrate_sync.convert.def_use import DefUse
+from tfmigrate_sync.convert.wrapping import WIDTH, wrapped
+
+
+def random_expression(rng, depth):
+    if not depth:
+        return rng.choice(["some_long_name", "'text, with (brackets'", "lambda a, b: a", "[k for k, v in pairs]"])
+    items = [random_expression(rng, depth - 1) for _ in range(rng.randint(2, 4))]
+    return rng.choice(["call({})", "[{}]", "({})"]).format(", ".join(items))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_wrapping_keeps_the_meaning_and_the_authors_lines(seed):
+    rng = random.Random(seed)
+    authors, ours = (f"  {name} = {random_expression(rng, 3)}  # a comment, (too" for name in "ab")
+    text = f"if True:\n{authors}\n{ours}\n"
+    result = wrapped(text, authors, "  ")
+    assert ast.dump(ast.parse(result)) == ast.dump(ast.parse(text))
+    assert [line for line in result.split("\n") if len(line.partition("  #")[0]) > WIDTH] in ([], [authors])
+    assert authors in result.split("\n")
+
+
+def random_block(rng, depth):
+    lines = []
+    for _ in range(rng.randint(1, 3)):
+        lines.append(f"{rng.choice('abc')} = {rng.choice('abc')}")
+        for header in ["if a:", "else:"][: rng.randint(0, 2) * bool(depth)]:
+            lines += [header, *(f" {line}" for line in random_block(rng, depth - 1))]
+    return lines
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_chains_through_branches_are_benigets(seed):
+    def links(chains):
+        names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+        return {(node, use.node) for node in names for use in chains.chains[node].users()}
+
+    tree = ast.parse("\n".join(["a = b = c = 0", *random_block(random.Random(seed), 3)]))
+    stock = beniget.DefUseChains()
+    stock.visit(tree)
+    assert links(DefUse(tree)) == links(stock)

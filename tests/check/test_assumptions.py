@@ -13,6 +13,7 @@ class Stock(Probe):
 def test_the_old_names_are_gone_and_the_starters_start_tensorflow(run_script):
     arguments = {"cast": "1, 'float32'", "expand_dims": "1, 0", "one_hot": "1, 2", "reshape": "1, [1]"}
     arguments |= {"config.list_logical_devices": "", "data.TFRecordDataset": "'a'", "data.Dataset.list_files": "'*'"}
+    arguments["data.TextLineDataset"] = "'a'"
     calls = [f"tf.{name}({arguments.get(name, '1' if name.endswith('range') else '[1]')})" for name in STARTERS]
     ran = run_script(
         f"""

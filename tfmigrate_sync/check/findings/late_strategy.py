@@ -18,6 +18,7 @@ STARTERS = (
     *("Variable", "cast", "constant", "convert_to_tensor", "expand_dims", "one_hot", "ones", "range", "reshape"),
     *("zeros", "random.normal", "random.uniform", "config.list_logical_devices", "data.TFRecordDataset"),
     *("data.Dataset.from_tensor_slices", "data.Dataset.from_tensors", "data.Dataset.list_files", "data.Dataset.range"),
+    "data.TextLineDataset",
 )
 _STARTS = re.compile(
     rf"tensorflow\.({'|'.join(STARTERS)})|tensorflow_datasets\.load|{KERAS}(metrics\.[A-Z]\w+|optimizers\.[A-Z]\w+)"

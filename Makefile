@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RECIPE := recipes/synchronous_sgd
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 $(BIN)/tfmigrate: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -24,3 +24,7 @@ lint: $(BIN)/tfmigrate
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# For example: make bench TF115_PYTHON=../old/bin/python BENCH="--only training --workers 2 8"
+bench: $(BIN)/tfmigrate
+	@$(BIN)/python -m bench $(BENCH)

@@ -1,0 +1,1 @@
+"""Measures tfmigrate beside its peers. docs/figures.md has the method."""

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 
 import psutil
 
@@ -27,8 +26,6 @@ def keep(launcher: Channel) -> None:
     pids: list[int] = []
     try:
         order = _receive_order(launcher)
-        if order.legacy:
-            import_module("tfmigrate_compat.sync")  # once, and not in every task
         shared_input = streams.SharedInput(launcher.receive_descriptor())
         guards = [socket.socket(fileno=launcher.receive_descriptor()) for _ in range(order.guards)]
         for task_order in order.tasks:

@@ -8,10 +8,9 @@ import signal
 import socket
 import sys
 from contextlib import suppress
-from importlib import import_module
 
 from tfmigrate_sync.launch.channel import Channel
-from tfmigrate_sync.launch.child import keeper, noise, streams
+from tfmigrate_sync.launch.child import keeper, noise, preloading, streams
 from tfmigrate_sync.launch.child.forking import fork
 
 
@@ -47,7 +46,8 @@ def _import_tensorflow() -> None:
     if select.select([keeper.LIFELINE], [], [], 0)[0]:
         os._exit(0)
     gc.disable()  # the import makes little garbage, and much to look through
-    import_module("tensorflow")
+    preloading.load()
+    preloading.release_libraries()
     gc.freeze()  # a task's collector would write to every object, and so copy the pages that all tasks share
     gc.enable()
     fcntl.fcntl(keeper.LIFELINE, fcntl.F_SETFL, 0)

@@ -19,4 +19,4 @@ def install(task: Task, sources: Iterable[str] = ()) -> None:
         early_api.install_for_keras(task)
         saving.install()
     if task.max_steps is not None:
-        step_limit.install(task.max_steps)
+        step_limit.install(task.max_steps, task.cluster)

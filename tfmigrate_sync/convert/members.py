@@ -14,7 +14,6 @@ _SUCCESSORS = {
     "Optimizer": "optimizers.Optimizer",
     "ReaderBase": "queues._FileReader",
     "Saver": "checkpoints.Saver",
-    "Sequential": "objects.Sequential",
     "VariableScope": "weights.Scope",
 }
 
@@ -25,8 +24,9 @@ def leave_missing_members(conversion: Conversion) -> None:
             owners = {
                 name for each in conversion.values(node.value) if isinstance(each, Plain) for name in each.classes
             }
-            if "Layer" in owners:
-                owners &= {"Sequential"} if "Sequential" in owners else set() if "RNNCell" in owners else {"Layer"}
+            owners -= (
+                {"Layer"} if "RNNCell" in owners or (node.attr in ("add", "layers") and "Model" in owners) else set()
+            )
             for owner in sorted(owners & _SUCCESSORS.keys()):
                 if node.attr not in bundle.members(_SUCCESSORS[owner]):
                     conversion.leave(node, f"`{node.attr}` of this {owner} has no native form here")

@@ -7,7 +7,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.values import is_of, leaves
 from tfmigrate_sync.record.facts import FED, Instance, Tensor, Variable
 
-_RESOURCES = ("DatasetV2", "Iterator", "Saver", "FileWriter", "Supervisor", "Datasets")
+_RESOURCES = ("DatasetV2", "Iterator", "Saver", "FileWriter", "Supervisor", "Datasets", "LookupInterface")
 _STATEFUL = ("RandomState", "Generator", "Random", "_IOBase", "IOBase", "Logger", "generator", "DataSet")
 _PREFIXES = (
     *("numpy.random.", "numpy.load", "numpy.save", "numpy.fromfile", "numpy.genfromtxt", "random.", "pickle."),
@@ -15,7 +15,7 @@ _PREFIXES = (
     *("os.make", "os.mkdir", "os.remove", "os.rename", "os.system", "tempfile."),
 )
 _BUILTINS = ("print", "input", "open", "next")
-_APIS = ("set_random_seed", "random.set_random_seed", "gfile.", "logging.")
+_APIS = ("set_random_seed", "random.set_random_seed", "gfile.", "logging.", "train.init_from_checkpoint")
 
 
 def runs_once(conversion: Conversion, node: ast.AST) -> bool:

@@ -74,6 +74,8 @@ class Plumbing:
 
     def _is_source(self, node: ast.AST) -> bool:
         code, values = self.code, self.values
+        if isinstance(node, ast.Attribute) and node.attr == "updates":
+            return values.is_a(node.value, "Layer")
         if isinstance(node, ast.Attribute):
             is_theirs = node.attr in _OF_OPTIMIZERS and values.is_a(node.value, "Optimizer")
             return is_theirs and not code.call_of(node) and not values.functions(node)
@@ -87,6 +89,7 @@ class Plumbing:
             code.api(node) in _FUNCTIONS
             or values.is_method(node, "Optimizer", *_OF_OPTIMIZERS)
             or values.is_method(node, "ExponentialMovingAverage", "apply")
+            or values.is_method(node, "Layer", "get_updates_for")
             or values.is_method(node, "Supervisor", "start_queue_runners", "start_standard_services")
             or values.is_method(node, "FileWriter", "add_graph", "add_run_metadata")
         )

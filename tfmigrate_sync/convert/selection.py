@@ -15,7 +15,13 @@ from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.record.facts import FED, Instance, Tensor
 
 _MUTATORS = {"append", "extend", "insert", "update", "add", "pop", "remove", "setdefault", "sort", "reverse"}
-_READS_COLLECTION = {"trainable_variables", "global_variables", "all_variables", "get_collection"}
+_READS_COLLECTION = {
+    "trainable_variables",
+    "global_variables",
+    "all_variables",
+    "get_collection",
+    "train.init_from_checkpoint",
+}
 _STARTS_LOOP = {
     *("train.MonitoredTrainingSession", "train.MonitoredSession", "managed_session", "prepare_or_wait_for_session"),
     *("prepare_session", "wait_for_session", SLIM_LOOP),

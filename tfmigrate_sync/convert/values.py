@@ -165,7 +165,14 @@ class Values:
         local = [each for each in self.code.definitions(call.func) if isinstance(each, ast.FunctionDef)]
         home = (self.code.dotted(call.func) or "").partition(".")[0]
         is_foreign = home and not any(module.name.partition(".")[0] == home for module in self.code.documents)
-        return local or ([] if is_foreign else self._by_name.get(method_name(call) or getattr(call.func, "id", ""), []))
+        named = [] if is_foreign else self._by_name.get(method_name(call) or getattr(call.func, "id", ""), [])
+        if method_name(call) and not home:  # of an object, then, and not of a module
+            owners = [
+                self.recorded(use) for each in self.code.definitions(receiver(call)) for use in self.code.uses(each)
+            ]
+            is_theirs = any(owners) and all(isinstance(value, Plain) for held in owners for value in held)
+            named = [] if is_theirs else [f for f in named if isinstance(self.code.parents[f], ast.ClassDef)]
+        return local or named
 
     def is_bound(self, call: ast.Call, function: ast.FunctionDef) -> bool:
         """Whether this call fills in the function's first parameter by itself."""

@@ -26,6 +26,7 @@ class Instrumenter(ast.NodeTransformer):
     def __init__(self, path: str, spans: list[Span]) -> None:
         self.path, self.spans = path, spans
         self._hidden: set[ast.AST] = set()
+        self._until_data_ends: set[ast.AST] = set()
 
     def _ask(self, method: str, node: ast.expr, *arguments: ast.expr) -> ast.expr:
         self.spans.append(span_of(node, self.path))
@@ -40,16 +41,23 @@ class Instrumenter(ast.NodeTransformer):
             self._hidden.update(ast.walk(node.func))
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("tostring", "decode"):
             self._hidden.add(node.func)
+        elif isinstance(node, ast.While) and any(map(_catches_end_of_data, node.body)):
+            self._until_data_ends.add(node)
+        elif isinstance(node, ast.Try) and _catches_end_of_data(node):
+            self._until_data_ends.update(node.body)
         self.generic_visit(node)
         if node in self._hidden:
             return node
         if isinstance(node, ast.For):
             node.iter = self._ask("turns", node.iter, node.iter)
         elif isinstance(node, ast.While):
-            node.test = ast.copy_location(
-                ast.BoolOp(ast.And(), [self._ask("goes_on", node.test), node.test]), node.test
-            )
+            asked = self._ask("goes_on", node.test, ast.Constant(node in self._until_data_ends))
+            node.test = ast.copy_location(ast.BoolOp(ast.And(), [asked, node.test]), node.test)
         elif isinstance(node, _OBSERVED) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
             is_index = isinstance(node, ast.Tuple) and any(isinstance(item, ast.Slice) for item in node.elts)
             return node if is_index else self._ask("see", node, node)
         return node
+
+
+def _catches_end_of_data(node: ast.AST) -> bool:
+    return any("OutOfRange" in ast.unparse(each.type) for each in getattr(node, "handlers", []) if each.type)

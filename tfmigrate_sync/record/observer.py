@@ -34,8 +34,9 @@ class Observer:
         self.paths: set[str] = set()
         self.seen: dict[int, list[Any]] = defaultdict(list)
         self.runs = 0  # session calls, from the first update on
+        self.is_out_of_data = False  # the next session call is to say so
         self._spent: dict[int, int] = defaultdict(int)
-        self._whiles: dict[int, tuple[int, int]] = {}
+        self._whiles: dict[int, tuple[FrameType | None, int, int]] = {}
         self._positions: dict[CodeType, list[Any]] = {}
 
     def see(self, number: int, value: T) -> T:
@@ -54,13 +55,18 @@ class Observer:
             if busy >= TURNS:
                 return
 
-    def goes_on(self, number: int) -> bool:
-        before, busy = self._whiles.get(number, (self.runs, 0))
+    def goes_on(self, number: int, until_data_ends: bool) -> bool:
+        """A loop that waits for its data to run out is first told that it has, so that its handler is seen."""
+        frame = sys._getframe(1)
+        was_in, before, busy = self._whiles.get(number, (None, 0, 0))
+        # Another call of the loop's function starts the count again.
+        before, busy = (before, busy) if was_in is frame else (self.runs, 0)
         busy += self.runs > before
-        if busy >= TURNS:
+        self.is_out_of_data = until_data_ends and busy == TURNS and self.runs > before
+        if busy >= TURNS and not self.is_out_of_data:
             del self._whiles[number]
             return False
-        self._whiles[number] = self.runs, busy
+        self._whiles[number] = frame, self.runs, busy
         return True
 
     def stack(self) -> Stack:

@@ -64,6 +64,12 @@ class Recorder(Probe):
                 if self.updates > MAX_UPDATES:
                     end_task()
 
+        def run(session: Any, *args: Any, **kwargs: Any) -> Any:
+            if self.observer.is_out_of_data and stack():
+                self.observer.is_out_of_data = False
+                raise tf.errors.OutOfRangeError(None, None, "the recording has seen enough of this loop")
+            return real_run(session, *args, **kwargs)
+
         def made_optimizer(
             train_op: Any, optimizer: Any, grads_and_vars: Any, global_step: Any, *_: Any, **__: Any
         ) -> None:
@@ -77,6 +83,7 @@ class Recorder(Probe):
         # Every operation that Python code adds to a graph goes through this method.
         _after(tf.Graph, "_create_op_internal", created)
         _after(tf.Graph, "device", chose_device)
+        real_run, BaseSession.run = BaseSession.run, run
         _after(BaseSession, "run", ran)
         _after(sync.SyncReplicasOptimizer, "apply_gradients", made_optimizer)
         _after(signatures, "in_old_order", told_order)

@@ -21,6 +21,7 @@ _IGNORED = ("sess", "meta_graph_suffix", "write_meta_graph")
 def apply(conversion: Conversion) -> None:
     code = conversion.code
     table = {"train.Saver": "checkpoints.Saver", "train.checkpoint_exists": "checkpoints.exists"}
+    table["train.init_from_checkpoint"] = "checkpoints.init_from"
     for home in ("contrib.slim", "contrib.framework"):
         table[f"{home}.assign_from_checkpoint_fn"] = "checkpoints.restorer"
     subclasses = [n for n in conversion.shown() if "train.Saver" in map(code.api, getattr(n, "bases", []))]

@@ -47,6 +47,7 @@ _SUPPORTED = {
     **dict.fromkeys(("image.resize", "image.resize_images", "image.resize_bilinear"), "ops.resize"),
     **dict.fromkeys(("io.tf_record_iterator", "python_io.tf_record_iterator"), "ops.records_in"),
     **same_names("contrib.learn.preprocessing.", "vocabulary", "VocabularyProcessor"),
+    "contrib.lookup.index_table_from_tensor": "ops.index_table",
     "contrib.training.HParams": "hyperparameters.HParams",
     "image.resize_nearest_neighbor": "ops.resize_nearest",
     "Print": "ops.printed",
@@ -62,7 +63,7 @@ _LOGGING = {"logging.warn": "warning", "logging.set_verbosity": "setLevel"}
 def apply(conversion: Conversion) -> None:
     code = conversion.code
     leave_missing_members(conversion)
-    redirect(conversion, _SUPPORTED, {"delimiter": "sep"})
+    redirect(conversion, _SUPPORTED, {"delimiter": "sep", "vocabulary_list": "mapping"})
     covered = {node for left in conversion.left for node in ast.walk(left) if node is getattr(left, "func", None)}
     for node in conversion.shown():
         if node in covered:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from tfmigrate_sync.convert.arguments import arguments
 from tfmigrate_sync.convert.assignment import assignment_at
 from tfmigrate_sync.convert.chains import Chain, from_model, is_taken_by, pass_down
+from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.copies import check_copies, classify
 from tfmigrate_sync.convert.fetches import Fetch
@@ -95,6 +96,13 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
         return "moving"
     if assignment_at(conversion, call):
         return "assignment"
+    layer = receiver(call) if method_name(call) == "apply" else call.func
+    if (
+        values.is_a(layer, "Layer")
+        and not values.is_a(layer, "RNNCell")
+        and "BatchNormalization" in conversion.code.attributes | conversion.names
+    ):
+        return "statistics"
     if api.startswith("metrics."):
         return "metric"
     may_normalize = api.startswith("contrib.") and "normalizer_fn" in {*conversion.names, *arguments(conversion, call)}

@@ -103,6 +103,23 @@ def restorer(model_path: str, var_list: Any) -> Callable[[], None]:
     return lambda: Saver(var_list).restore(model_path)
 
 
+def init_from(ckpt_dir_or_file: str, assignment_map: Mapping[str, Any]) -> None:
+    """Maps a name in the checkpoint to a variable or its name, or a scope that ends in a slash to a scope."""
+    pairs = {}
+    for theirs, ours in assignment_map.items():
+        if isinstance(ours, str) and ours not in weights.by_name:
+            below = {
+                name.removeprefix(ours.lstrip("/")): v
+                for name, v in weights.by_name.items()
+                if name.startswith(ours.lstrip("/"))
+            }
+            pairs |= {theirs.lstrip("/") + name: variable for name, variable in below.items()}
+        else:
+            pairs[theirs] = weights.by_name[ours] if isinstance(ours, str) else ours
+    is_folder = tf.io.gfile.isdir(ckpt_dir_or_file)
+    Saver(pairs).restore(tf.train.latest_checkpoint(ckpt_dir_or_file) if is_folder else ckpt_dir_or_file)
+
+
 def exists(checkpoint_prefix: str) -> bool:
     return any(tf.io.gfile.exists(f"{checkpoint_prefix}{suffix}") for suffix in (".index", ""))
 

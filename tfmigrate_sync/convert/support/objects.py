@@ -1,5 +1,6 @@
 """Layers as objects, with the defaults of TensorFlow 1's Keras. Keras 3's would make new weights in each pass."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -24,38 +25,59 @@ def _initializer(given: Any) -> Any:
     return given
 
 
+class Symbol:
+    """Stands for a tensor while a Model is put together."""
+
+    def __init__(self, layer: "Layer | None" = None, inputs: Any = ()) -> None:
+        self.layer, self.inputs = layer, inputs
+
+
 class Layer:
-    """Calls a layer's function with the same options, and in the same scope, each time."""
+    """Calls a layer's function with the same options, and in the same scope, each time.
+
+    With `collects=False` its regularizers count only through `losses`, as in Keras.
+    """
 
     def __init__(
-        self, function: Callable[..., tf.Tensor], kind: str, /, name: str | None = None, **options: Any
+        self, function: Callable[..., Any], kind: str, /, name: str | None = None, collects: bool = True, **options: Any
     ) -> None:
         self.function, self.name = function, name or tracing.unique_name(kind, "scope")
         self.scope: weights.Scope | None = None
+        self.regularizers = {
+            key.partition("_")[0]: each for key, each in options.items() if "_regularizer" in key and each
+        }
         self.options = {
             key: _initializer(value) if key.endswith("initializer") else value
             for key, value in options.items()
-            if key not in ("input_shape", "input_dim", "input_length")
+            if key not in ("input_shape", "input_dim") and (collects or "_regularizer" not in key)
         }
         if isinstance(options.get("activation"), str):
             self.options["activation"] = tf.keras.activations.get(options["activation"])
 
-    def __call__(self, inputs: Any, training: Any = False) -> tf.Tensor:
+    def __call__(self, inputs: Any, training: Any = False, update: bool = True) -> Any:
+        if any(isinstance(each, Symbol) for each in tf.nest.flatten(inputs)):
+            return Symbol(self, inputs)
         if self.scope is None:
             with weights.scope(self.name) as self.scope:
                 pass
-        return self.compute(tf.convert_to_tensor(inputs), training)
+        offered = {"name": self.scope, "training": training, "update": update}
+        parameters = inspect.signature(self.function).parameters
+        taken = {
+            key: value
+            for key, value in offered.items()
+            if key in parameters or (key == "name" and "layer" in parameters)
+        }
+        return self.function(inputs, **taken, **self.options)
 
     apply = __call__
-
-    def compute(self, inputs: tf.Tensor, training: Any) -> tf.Tensor:
-        return self.function(inputs, name=self.scope, **self.options)
 
     @property
     def trainable_variables(self) -> list[tf.Variable]:
         return weights.trainable_variables(f"{self.scope.name}/") if self.scope else []
 
-    trainable_weights = trainable_variables
+    @property
+    def trainable_weights(self) -> list[tf.Variable]:
+        return self.trainable_variables
 
     @property
     def kernel(self) -> tf.Variable:
@@ -65,15 +87,10 @@ class Layer:
     def bias(self) -> tf.Variable:
         return self.trainable_variables[1]
 
-
-class _Stateless(Layer):
-    def compute(self, inputs: tf.Tensor, training: Any) -> tf.Tensor:
-        return self.function(inputs, **self.options)
-
-
-class _Dropout(Layer):
-    def compute(self, inputs: tf.Tensor, training: Any) -> tf.Tensor:
-        return self.function(inputs, training=training, **self.options)
+    @property
+    def losses(self) -> list[tf.Tensor]:
+        own = {weights.name_of(variable).rpartition("/")[2]: variable for variable in self.trainable_variables}
+        return [regularizer(own[name]) for name, regularizer in self.regularizers.items() if name in own]
 
 
 def Dense(units: int, activation: Any = None, **options: Any) -> Layer:
@@ -113,59 +130,109 @@ def Embedding(
 
 
 def MaxPooling2D(pool_size: layers.Size = 2, strides: layers.Size | None = None, padding: str = "valid") -> Layer:
-    return _Stateless(
+    return Layer(
         layers.max_pooling2d, "max_pooling", pool_size=pool_size, strides=strides or pool_size, padding=padding
     )
 
 
 def AveragePooling2D(pool_size: layers.Size = 2, strides: layers.Size | None = None, padding: str = "valid") -> Layer:
-    return _Stateless(
+    return Layer(
         layers.average_pooling2d, "average_pooling", pool_size=pool_size, strides=strides or pool_size, padding=padding
     )
 
 
 def GlobalAveragePooling2D() -> Layer:
-    return _Stateless(lambda inputs: tf.reduce_mean(inputs, list(range(1, inputs.shape.rank - 1))), "global_average")
+    return Layer(lambda inputs: tf.reduce_mean(inputs, list(range(1, inputs.shape.rank - 1))), "global_average")
 
 
 def GlobalMaxPooling2D() -> Layer:
-    return _Stateless(lambda inputs: tf.reduce_max(inputs, list(range(1, inputs.shape.rank - 1))), "global_max")
+    return Layer(lambda inputs: tf.reduce_max(inputs, list(range(1, inputs.shape.rank - 1))), "global_max")
 
 
 def Flatten(input_shape: Any = None) -> Layer:
-    return _Stateless(layers.flatten, "flatten")
+    return Layer(layers.flatten, "flatten")
 
 
 def Reshape(target_shape: Sequence[int], input_shape: Any = None) -> Layer:
-    return _Stateless(lambda inputs: tf.reshape(inputs, [tf.shape(inputs)[0], *target_shape]), "reshape")
+    return Layer(lambda inputs: tf.reshape(inputs, [tf.shape(inputs)[0], *target_shape]), "reshape")
 
 
 def Activation(activation: Any) -> Layer:
-    return _Stateless(tf.keras.activations.get(activation), "activation")
+    return Layer(lambda inputs: tf.keras.activations.get(activation)(inputs), "activation")
 
 
 def LeakyReLU(alpha: float = 0.3) -> Layer:
-    return _Stateless(tf.nn.leaky_relu, "leaky_re_lu", alpha=alpha)
+    return Layer(lambda inputs: tf.nn.leaky_relu(inputs, alpha), "leaky_re_lu")
 
 
 def Dropout(rate: Any = 0.5, noise_shape: Any = None, seed: int | None = None) -> Layer:
-    return _Dropout(layers.dropout, "dropout", rate=rate, noise_shape=noise_shape, seed=seed)
+    return Layer(layers.dropout, "dropout", rate=rate, noise_shape=noise_shape, seed=seed)
 
 
-class Sequential:
-    def __init__(self, layers: Sequence[Layer] = ()) -> None:
-        self.layers = list(layers)
+def ReLU() -> Layer:
+    return Activation("relu")
 
-    def add(self, layer: Layer) -> None:
-        self.layers.append(layer)
 
-    def __call__(self, inputs: Any, training: Any = False) -> tf.Tensor:
-        for layer in self.layers:
-            inputs = layer(inputs, training)
-        return inputs
+def BatchNormalization(axis: int = -1, momentum: float = 0.99, epsilon: float = 0.001, **options: Any) -> Layer:
+    return Layer(
+        layers.batch_normalization, "batch_normalization", axis=axis, momentum=momentum, epsilon=epsilon, **options
+    )
+
+
+def Concatenate(axis: int = -1) -> Layer:
+    return Layer(lambda inputs: tf.concat(inputs, axis), "concatenate")
+
+
+def Add() -> Layer:
+    return Layer(lambda inputs: tf.add_n(inputs), "add")
+
+
+def Input(shape: Any = None, dtype: Any = None) -> Symbol:
+    return Symbol()
+
+
+class _Group(Layer):
+    """Several layers, which are called as one."""
+
+    def __init__(self, members: Sequence[Layer], function: Callable[..., Any]) -> None:
+        super().__init__(function, "model")
+        self.layers = list(members)
 
     @property
     def trainable_variables(self) -> list[tf.Variable]:
         return [variable for layer in self.layers for variable in layer.trainable_variables]
 
-    trainable_weights = trainable_variables
+    @property
+    def losses(self) -> list[tf.Tensor]:
+        return [loss for layer in self.layers for loss in layer.losses]
+
+
+class Sequential(_Group):
+    def __init__(self, layers: Sequence[Layer] = ()) -> None:
+        super().__init__(layers, self._in_turn)
+
+    def add(self, layer: Layer) -> None:
+        self.layers.append(layer)
+
+    def _in_turn(self, inputs: Any, training: Any, update: bool) -> Any:
+        for layer in self.layers:
+            inputs = layer(inputs, training, update)
+        return inputs
+
+
+class Model(_Group):
+    def __init__(self, inputs: Any, outputs: Any) -> None:
+        self.inputs, self.outputs, symbols = inputs, outputs, tf.nest.flatten(outputs)
+        for symbol in symbols:
+            symbols += [each for each in tf.nest.flatten(symbol.inputs) if each not in symbols]
+        super().__init__(list(dict.fromkeys(each.layer for each in reversed(symbols) if each.layer)), self._through)
+
+    def _through(self, inputs: Any, training: Any, update: bool) -> Any:
+        known = dict(zip(tf.nest.flatten(self.inputs), tf.nest.flatten(inputs), strict=True))
+
+        def value(symbol: Any) -> Any:
+            if symbol not in known:
+                known[symbol] = symbol.layer(tf.nest.map_structure(value, symbol.inputs), training, update)
+            return known[symbol]
+
+        return tf.nest.map_structure(value, self.outputs)

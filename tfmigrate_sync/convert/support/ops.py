@@ -75,3 +75,11 @@ def resize_nearest(images: Any, size: Any, align_corners: bool = False) -> tf.Te
 
 def records_in(path: str) -> Iterator[bytes]:
     return tf.data.TFRecordDataset(path).as_numpy_iterator()
+
+
+def index_table(mapping: Any, num_oov_buckets: int = 0, default_value: int = -1) -> Any:
+    """From each item of `mapping` to its place there."""
+    pairs = tf.lookup.KeyValueTensorInitializer(mapping, tf.range(len(mapping), dtype=tf.int64))
+    if num_oov_buckets:
+        return tf.lookup.StaticVocabularyTable(pairs, num_oov_buckets)
+    return tf.lookup.StaticHashTable(pairs, default_value)

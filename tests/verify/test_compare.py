@@ -10,9 +10,10 @@ from tests.verify.mutations import FIXTURES, MUTATIONS, verify_pair
 from tfmigrate_sync.cli.verify import report
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.job import Job
-from tfmigrate_sync.verify import export, referee, verify
+from tfmigrate_sync.verify import export, referee, verify, wording
 
-SAMPLE = MUTATIONS if os.environ.get("VERIFY_MUTANTS") == "all" else random.Random(0).sample(MUTATIONS, 10)
+SGD = "tf.train.GradientDescentOptimizer(0.1)"
+SAMPLE = MUTATIONS if os.environ.get("VERIFY_MUTANTS") == "all" else random.Random(0).sample(MUTATIONS, 8)
 
 
 def test_a_conversion_with_its_own_optimizer_agrees_to_the_end(launcher, tmp_path, capsys):
@@ -40,6 +41,55 @@ def test_a_long_unseeded_script_is_cut_short_and_its_ending_compared(launcher, t
 def test_right_conversions_raise_no_alarm(launcher, tmp_path, pair, updates):
     verdict = verify_pair(launcher, tmp_path, pair)
     assert (verdict.word, verdict.coverage.updates, verdict.coverage.complete) == ("equal", updates, True), verdict
+
+
+@pytest.mark.parametrize(
+    ("pair", "headline", "state"),
+    [
+        ("asynchronous", "all 8 updates on 2 workers in one fixed order", 8),
+        ("backup", "all 4 updates on 3 workers in one fixed order", 0),
+        ("joined", "all 4 updates on 2 workers", 2),
+        ("convolution", "all 6 updates on 2 workers", 6),
+    ],
+)
+def test_conversions_by_hand_agree_under_both_strategies(launcher, tmp_path, pair, headline, state):
+    verdict = verify_pair(launcher, tmp_path, pair)
+    assert (verdict.word, wording.headline(verdict)) == ("equal", f"{headline}, to within rounding"), verdict
+    assert len(verdict.coverage.optimizer_state) == state
+
+
+@pytest.mark.parametrize(
+    ("pair", "in_original", "says"),
+    [
+        ("regression", ("optimizer = tf.train.Sync", "# "), "trains asynchronously"),
+        ("regression", ("optimizer, len(workers)", "optimizer, 1"), "the first 1 gradients of 2"),
+        (
+            "asynchronous",
+            ("tf.train.AdamOptimizer(0.01, beta1=0.8)", "tf.train.SyncReplicasOptimizer(tf.train.AdamOptimizer(), 2)"),
+            "the conversion is asynchronous",
+        ),
+        (
+            "backup",
+            ("tf.train.SyncReplicasOptimizer(tf.train.GradientDescentOptimizer(0.1), 2, 3)", SGD),
+            "is synchronous",
+        ),
+    ],
+    ids=["mirrored for asynchronous", "mirrored for backup workers", "steps not joined", "steps joined"],
+)
+def test_another_way_of_training_is_a_difference(launcher, tmp_path, capsys, pair, in_original, says):
+    assert report(verify_pair(launcher, tmp_path, pair, in_original=in_original)) == 1
+    said = capsys.readouterr().out
+    assert said.startswith("different: way of training") and says in said
+
+
+def test_a_tipped_tie_must_go_away_when_the_weights_are_nudged(launcher, tmp_path):
+    tie = verify_pair(launcher, tmp_path, "tie")
+    assert tie.word == "equal" and tie.coverage.notes[0].startswith("Rounding tipped a tie at step 1.")
+    # As small, as aimless and as rare: a few ReLUs are shut at one step.
+    fault = verify_pair(
+        launcher, tmp_path, "tie", "rows, w) + 1e-12", "rows, w) - 99.0 * (_ == 1) * np.eye(40, 8, -32)"
+    )
+    assert (fault.word, fault.difference.step) == ("different", 2), fault
 
 
 @pytest.mark.parametrize("mutation", SAMPLE, ids=str)

@@ -22,6 +22,8 @@ from tfmigrate_sync.verify.referee import Referee
 from tfmigrate_sync.verify.switchboard import Switchboard
 from tfmigrate_sync.verify.verdict import Difference, Differs, Incomparable, Verdict
 
+QUEUES = "The original reads through queues, so in both programs nothing was shuffled, and each distortion was fixed."
+
 
 @dataclass
 class Comparison:
@@ -39,7 +41,7 @@ class Comparison:
         original, conversion = self.plans["original"].program, self.plans["conversion"].program
         referee = Referee(terms, self.plans["conversion"].kind == "parameter_server", self.on_update)
         if terms.in_order:
-            referee.coverage.note("The original reads through queues, so shuffling was switched off in both programs.")
+            referee.coverage.note(QUEUES)
         patience = Patience(self.stall)
 
         def run(side: Side) -> set[tuple[str, int]]:

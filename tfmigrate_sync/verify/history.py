@@ -44,14 +44,15 @@ class History:
             raise Incomparable(f"the original's {bad.name} is NaN or infinite at step {update}")
 
     def add_state(self, update: int, seen: State, keeps_others: bool) -> None:
-        """With `keeps_others`, a variable that this worker does not see is another worker's, and is as it was."""
+        """With `keeps_others`, a variable that this worker does not see is taken to be another worker's."""
         state = self._renumbered(Joined(seen).state)
         for number, value in state.values.items():
             if not np.isfinite(value).all() and (state.variables[number].trainable or np.isnan(value).any()):
                 raise Incomparable(f"the original's {state.variables[number].name} is NaN or infinite at step {update}")
         current, previous = self.rounds[update], self.rounds[max(update - 1, 0)]
         if keeps_others and previous.state:
-            state = State(state.variables | previous.state.variables, previous.state.values | state.values)
+            unseen = frozenset(previous.state.values.keys() - state.values.keys() if update else ())
+            state = State(state.variables | previous.state.variables, previous.state.values | state.values, unseen)
         current.state = state
         if update:
             assert previous.state

@@ -54,7 +54,7 @@ def match(update: Update, theirs: State, pairing: Pairing, required: set[int]) -
     # Large changes choose first, since a variable that hardly moves is like many others.
     for number in sorted(ours.variables, key=lambda number: (not is_weight(ours, number), -update.sizes[number])):
         paired = number in pairing.pairs
-        if not paired and not update.sizes[number]:
+        if number in ours.unseen or not (paired or update.sizes[number]):
             continue
         taken = {each.number for each in result.found.values()}
         others = [other for other in pairing.candidates(number, ours, theirs) if other not in taken]

@@ -62,10 +62,16 @@ class Variable:
     owner: str = ""  # the weight that a slot or a moving average belongs to
 
 
+def of_worker(name: str, worker: int) -> str:
+    """The name for a worker's own variable. The chief's needs no other."""
+    return f"{name} of worker {worker}" if worker else name
+
+
 @dataclass(frozen=True)
 class State:
     variables: dict[int, Variable]  # by a number that stays the same and follows the order of creation
     values: dict[int, np.ndarray]
+    unseen: frozenset[int] = frozenset()  # other workers' own variables, which may have changed since they were read
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,8 @@ class Pairing:
     def _pair_names(self, ours: State, theirs: State) -> None:
         uses = Counter(variable.name for variable in theirs.variables.values())
         by_name = {variable.name: number for number, variable in theirs.variables.items() if uses[variable.name] == 1}
-        by_name.pop("Variable", None)  # what TensorFlow 2 calls any variable that has no name
+        # TensorFlow 2 calls any variable so that has no name.
+        by_name = {name: number for name, number in by_name.items() if name.partition(" ")[0] != "Variable"}
         for number, variable in ours.variables.items():
             other = by_name.get(variable.name)
             if other is not None and _shape(ours, number) == _shape(theirs, other):

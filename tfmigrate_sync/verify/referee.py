@@ -7,12 +7,13 @@ so only a few copies of the model are held, however many updates are compared.
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
 from tfmigrate_sync.launch.outcome import Failure
-from tfmigrate_sync.verify import messages
+from tfmigrate_sync.verify import endings, messages
+from tfmigrate_sync.verify.endings import Ending
 from tfmigrate_sync.verify.history import History
 from tfmigrate_sync.verify.judge import Judge
 from tfmigrate_sync.verify.messages import Call, Offer, Order, Side, Terms, Training, Turn
@@ -30,14 +31,6 @@ class _Over(Exception):
     """The verdict is in, so there is nothing left to wait for."""
 
 
-@dataclass
-class _Program:
-    cut: set[int | None] = field(default_factory=set)  # the workers that wanted to go on beyond the window
-    epilogues: dict[int, Sequence[Call]] = field(default_factory=dict)  # by worker, the calls after its last update
-    over: bool = False
-    failure: Failure | None = None
-
-
 class Referee:
     """A conversion that `has_coordinator` has one copy of the variables. In any other, each worker has its own."""
 
@@ -48,7 +41,7 @@ class Referee:
         self._workers, self._steps = terms.workers, terms.steps
         self._has_coordinator, self._on_update = has_coordinator, on_update
         self._changed = threading.Condition()
-        self._original, self._conversion = _Program(), _Program()
+        self._original, self._conversion = Ending("original"), Ending("conversion")
         self._history = History()
         self._turns: Turns | None = None
         self._judges: dict[int, Judge] = {}  # by the task that holds the variables
@@ -93,10 +86,11 @@ class Referee:
                 self._ending = _Over()
                 self._changed.notify_all()
 
-    def _handle(self, program: _Program, worker: int, message: object) -> object:
+    def _handle(self, program: Ending, worker: int, message: object) -> object:
         match message:
             case messages.Entering(update):
                 self._history.rounds[update].entered.add(worker)
+                self._blocked.discard(worker)
             case messages.AskingTurn(training):
                 self._check_training(training)
                 return self._await_turn(worker)
@@ -184,7 +178,7 @@ class Referee:
 
     def _await_original(self, update: int) -> None:
         self._wanted = max(self._wanted, update)
-        self._wait(lambda: self._history.latest >= update or (self._original.over and not self._original.failure))
+        self._wait(lambda: self._history.latest >= update or self._original.succeeded)
         if self._history.latest < 0:
             raise Incomparable("the original made no update")
 
@@ -217,7 +211,7 @@ class Referee:
         if (adopted := judge.consider(offer, current)) is None:
             return None
         for worker in offer.calls.keys() & current.calls.keys():
-            self._agreed[worker] = [*self._agreed.get(worker, ()), update]
+            self._agreed.setdefault(worker, []).append(update)
         self._progress = time.monotonic()
         self.coverage.updates = max(self.coverage.updates, update)
         self._on_update(update)
@@ -231,10 +225,8 @@ class Referee:
         for other in self._judges.values():
             for number in judge.starts.keys() & other.starts.keys():
                 if judge.starts[number] != other.starts[number]:
-                    detail, cause = (
-                        "the workers start with other values than each other",
-                        "it is made outside the strategy's scope",
-                    )
+                    detail = "the workers start with other values than each other"
+                    cause = "it is made outside the strategy's scope"
                     raise Differs(Difference(0, state.variables[number].name, detail, cause=cause))
         self._judges[task] = judge
         return adopted
@@ -253,18 +245,10 @@ class Referee:
     def _is_decided(self) -> bool:
         original, conversion = self._original, self._conversion
         waited = time.monotonic() - self._progress
-        # Cutting a loop short can itself make the code after it fail. If so, the original fails too.
-        excused = original.cut and (original.failure or (not original.over and waited <= EPILOGUE))
-        for name, program in ("original", original), ("conversion", conversion):
-            if (failure := program.failure) and not (program.cut and excused):
-                place = f" at {failure.location}" if failure.location else ""
-                raise Incomparable(f"the {name} failed in {failure.task}{place}: {failure.summary}", failure.details)
-        ours = {worker for worker in original.cut if worker is not None}
-        theirs = {worker for worker in conversion.cut if worker is not None}
-        if None in conversion.cut:
-            theirs = ours or {0}
+        endings.check_failures(original, conversion, may_wait=waited <= EPILOGUE)
+        ours, theirs = endings.cut_workers(original, conversion)
         for ended, workers, detail in (conversion, ours - theirs, STOPS), (original, theirs - ours, GOES_ON):
-            if ended.over and not ended.failure and workers:
+            if ended.succeeded and workers:
                 raise self._other_length(min(workers), detail)
         if conversion.over and (original.over or self._history.latest > self.coverage.updates):
             return True
@@ -295,7 +279,8 @@ class Referee:
             coverage.note(f"The code after the training loop was stopped after {EPILOGUE} seconds.")
         for worker in sorted(original.epilogues.keys() & conversion.epilogues.keys() & self._agreed.keys()):
             # Unless it had its turn, a worker that left early saw the weights while the others were changing them.
-            if worker not in self._turns.overtaken if self._turns else self._last_update_of(worker) == latest:
+            is_fixed = worker not in self._turns.overtaken if self._turns else self._last_update_of(worker) == latest
+            if is_fixed:
                 judge = self._judges[0 if self._has_coordinator else worker]
                 judge.compare_results(original.epilogues, conversion.epilogues[worker], worker, latest)
         later = [step for step in (self.training.boundaries if self.training else ()) if step >= latest - 1]

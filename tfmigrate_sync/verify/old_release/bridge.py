@@ -3,9 +3,12 @@
 
 import os
 import pickle
+import struct
 import threading
 
 import numpy as np
+
+LENGTH = struct.Struct("!i")  # before each message, as multiprocessing.connection has it
 
 
 class Bridge(object):
@@ -17,15 +20,22 @@ class Bridge(object):
     def ask(self, *question):
         with self._lock:
             while True:
-                pickle.dump(question, self._out, 2)
-                self._out.flush()
-                try:
-                    kind, content = pickle.load(self._in)
-                except EOFError:  # the task is gone
-                    os._exit(0)
+                self._send(question)
+                kind, content = self._receive()
                 if kind == "answer":
                     return content
                 question = "answer", self.services[kind](*content)
+
+    def _send(self, message):
+        data = pickle.dumps(message, 2)
+        self._out.write(LENGTH.pack(len(data)) + data)
+        self._out.flush()
+
+    def _receive(self):
+        length = self._in.read(LENGTH.size)
+        if not length:  # the task is gone
+            os._exit(0)
+        return pickle.loads(self._in.read(*LENGTH.unpack(length)))
 
 
 def unpacked(array):

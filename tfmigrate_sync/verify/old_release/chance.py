@@ -4,6 +4,7 @@
 from __future__ import absolute_import
 
 import random
+import sys
 
 import numpy as np
 import tensorflow as tf
@@ -16,6 +17,8 @@ KINDS = "random_uniform", "random_standard_normal", "truncated_normal"
 
 def share(bridge, steps, device):
     _seed_libraries(bridge)
+    if sys.version_info < (3,):
+        _doubt_integers(steps)
     for kind in KINDS:
         for name in kind, "_" + kind:  # as they were called before 1.7
             if hasattr(gen_random_ops, name):
@@ -30,13 +33,33 @@ def _seed_libraries(bridge):
                 key, position = bridge.ask("generator")
                 self.set_state(("MT19937", unpacked(key), position))
 
-    def replacing_chance(seed):
-        return lambda value=None, *more: seed(bridge.ask("seed", value), *more)
+    def replacing_chance(function):
+        def fixed(seed=None, *more):
+            is_plain = seed is None or isinstance(seed, (int, float))
+            return function(bridge.ask("seed", seed) if is_plain else seed, *more)
+
+        return fixed
 
     np.random.RandomState = RandomState
     np.random.seed, random.seed = replacing_chance(np.random.seed), replacing_chance(random.seed)
+    if hasattr(np.random, "default_rng"):
+        np.random.default_rng = replacing_chance(np.random.default_rng)
     np.random.seed()
     random.seed()
+
+
+def _doubt_integers(steps):
+    """From the same seed, Python 2 makes other choices than Python 3."""
+
+    def doubting(function):
+        def call(*arguments, **keywords):
+            steps.doubts.add("it calls random.%s, whose results Python 2 cannot share" % function.__name__)
+            return function(*arguments, **keywords)
+
+        return call
+
+    for name in "choice", "randint", "randrange", "sample", "shuffle":
+        setattr(random, name, doubting(getattr(random, name)))
 
 
 def _shared(draw, kind, bridge, steps, device):

@@ -19,7 +19,7 @@ TENSORFLOW = re.compile(r".*/tensorflow(_core)?/(python|contrib)/")
 GRADIENT = re.compile(r"(.*/)?gradients(_\d+)?/")
 APPLY = re.compile(r"(Resource)?(Sparse)?Apply")
 WRITE = re.compile(r"Assign|(Resource)?Scatter(?!Nd$)")
-UNSHARED = re.compile(r"Random(Shuffle|UniformInt|Gamma|Poisson)|Multinomial|Shuffle.*Dataset|ParameterizedTruncated")
+UNSHARED = re.compile(r"Random(Shuffle|UniformInt|Gamma|Poisson)|Multinomial|Shuffle|Parameterized|.*CandidateSampler")
 RANDOM = re.compile(r"Random|TruncatedNormal|ParameterizedTruncated")
 
 
@@ -126,7 +126,9 @@ class Steps(object):
 
     def _variables(self):
         collect = self._session.graph.get_collection
-        return {each.op.name: each for each in collect("variables") + collect(tf.GraphKeys.TRAINABLE_VARIABLES)}
+        variables = collect("variables") + collect(tf.GraphKeys.TRAINABLE_VARIABLES)
+        own = {id(getattr(each, "_local_steps", None)) for each in self._optimizers}  # how 0.x tells stale gradients
+        return {each.op.name: each for each in variables if id(each) not in own}
 
     def _read(self):
         variables, graph = self._variables(), self._session.graph
@@ -164,7 +166,7 @@ def _users_frame(frame):
 
 
 def _is_token(dequeue):
-    return "sync_token_q" in dequeue.inputs[0].op.name
+    return dequeue.inputs[0].op.node_def.attr["shared_name"].s == b"sync_token_q"
 
 
 def _needed_for(operations):

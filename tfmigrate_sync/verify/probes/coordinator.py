@@ -124,7 +124,9 @@ class CoordinatorObserver(FunctionObserver):
         return self._order[1]
 
     def _activity(self, worker: int) -> Activity:
-        return "stepping" if worker in self._stepping else self._crew.activity(worker)
+        activity = self._crew.activity(worker)
+        is_updating = activity == "working" and self._workers[worker] in self._givers
+        return "stepping" if is_updating or worker in self._stepping else activity
 
     def _begin_gradient(self) -> None:
         if self.worker in self._late:

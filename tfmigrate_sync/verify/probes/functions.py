@@ -43,7 +43,7 @@ class Step:
 
 class FunctionObserver(Observer):
     def install(self) -> None:
-        self._variables = Variables(is_chief=self.worker.number == 0)
+        self._variables = Variables(lambda: self.worker.number)
         self._takes_gradients: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
         self._updates = -1  # the last that the referee has accepted
         self._givers: list[Worker] = []  # of the gradients that were taken since
@@ -54,7 +54,7 @@ class FunctionObserver(Observer):
         self._making_key = threading.Lock()
         self._seeds = Seeds(self)
         self._seeds.install()
-        Noise(lambda: self.worker.number, self._noise_key).install()
+        Noise(lambda: self.worker.number, self._noise_key, self.terms.in_order).install()
         self._variables.watch()
         self._watch_calls()
         self._watch_eager_code()

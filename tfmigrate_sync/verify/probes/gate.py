@@ -23,7 +23,9 @@ class Gate:
         self._waiting: set[int] = set()
         self._running: set[int] = set()
         self._planned: deque[set[int]] = deque()
-        self._moved = self._worked = time.monotonic()  # when a worker last passed, and was last seen at work
+        self._inside: set[int] = set()  # waiting, or let through and not yet awake
+        self._moved = self._looked = time.monotonic()  # when a worker last passed, and when the others were last seen
+        self._still = 0.0  # for how long they have been seen to wait
 
     def wait(self, worker: int, first: Iterable[int] = ()) -> None:
         """Ends the worker's turn, and returns at its next. The first turn of all waits for the workers in `first`."""
@@ -31,12 +33,14 @@ class Gate:
             self._running.discard(worker)
             self.away.discard(worker)
             self._waiting.add(worker)
-            self._moved = self._worked = time.monotonic()
+            self._inside.add(worker)
+            self._moved, self._still = time.monotonic(), 0
             while worker in self._waiting:
                 if self._advance(set(first)):
                     self._changed.notify_all()
                 else:
                     self._changed.wait(GLANCE)
+            self._inside.remove(worker)
 
     def note_step(self) -> None:
         self._moved = time.monotonic()
@@ -59,15 +63,19 @@ class Gate:
             return False
         self._running = self._planned.popleft() & self._waiting or {min(self._waiting)}
         self._waiting -= self._running
-        self._moved = self._worked = time.monotonic()
+        self._moved, self._still = time.monotonic(), 0
         return True
 
     def _stand_still(self, workers: set[int], may_be_slow: bool) -> bool:
         """A worker whose turn is next `may_be_slow` to come: even if its thread has ended, another may take over."""
-        now, activities = time.monotonic(), set(map(self._activity, workers))
+        if not workers:
+            return True
+        now, activities = time.monotonic(), {"stepping" if w in self._inside else self._activity(w) for w in workers}
+        # Time in which this process did not get to look does not count.
+        self._still, self._looked = self._still + min(now - self._looked, GLANCE), now
         if "stepping" in activities:
             self._moved = now
         if activities & {"working", "stepping"}:
-            self._worked = now
+            self._still = 0
             return not may_be_slow and now - self._moved > LONGEST_TURN
-        return not workers or (activities == {"done"} and not may_be_slow) or now - self._worked > STANDSTILL
+        return (activities == {"done"} and not may_be_slow) or self._still > STANDSTILL

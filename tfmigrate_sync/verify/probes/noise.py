@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+import numpy as np
 from tensorflow.python.data.ops import map_op, shuffle_op, structured_function
 from tensorflow.python.data.util import random_seed as dataset_seed
 from tensorflow.python.framework import constant_op, dtypes, ops, tensor_util
@@ -18,12 +19,17 @@ from tensorflow.python.ops import array_ops, array_ops_stack, gen_random_ops, ma
 from tensorflow.python.ops import gen_stateless_random_ops as stateless
 from tensorflow.python.ops import gen_stateless_random_ops_v2 as keyed
 
+from tfmigrate_sync.verify.probes import samplers
+
 # What the replacements below put into a graph, and the random ops that have no replacement.
 SHARED_OPS = frozenset(
     f"Stateless{name}"
     for name in ("RandomUniform", "RandomUniformInt", "RandomNormal", "TruncatedNormal", "Multinomial")
 )
-UNSHARED_OPS = frozenset({"RandomGamma", "RandomPoisson", "RandomPoissonV2", "ParameterizedTruncatedNormal"})
+UNSHARED_OPS = frozenset(
+    {"RandomGamma", "RandomPoisson", "RandomPoissonV2", "ParameterizedTruncatedNormal"}
+    | {f"{name}UnigramCandidateSampler" for name in ("Fixed", "Learned", "ThreadUnsafe")}
+)
 
 
 Key = Callable[[Callable[[], int]], tuple[Any, Any]]
@@ -31,14 +37,17 @@ Key = Callable[[Callable[[], int]], tuple[Any, Any]]
 
 class _Tracing(threading.local):
     def __init__(self) -> None:
-        self.draws: list[int] = []  # so far, in each tf.data function that this thread is tracing
+        self.draws: list[Counter[object]] = []  # so far, in each tf.data function that this thread is tracing
 
 
 class Noise:
-    """`key(earlier)` gives the worker and the count, perhaps as tensors. `earlier()` numbers a draw before training."""
+    """`key(earlier)` gives the worker and the count, perhaps as tensors. `earlier()` numbers a draw before training.
 
-    def __init__(self, worker: Callable[[], int], key: Key) -> None:
-        self._worker, self._key = worker, key
+    Ops that fill a queue get no count, and repeat one draw. So with `has_queues`, do those of tf.data.
+    """
+
+    def __init__(self, worker: Callable[[], int], key: Key, has_queues: bool = False) -> None:
+        self._worker, self._key, self._has_queues = worker, key, has_queues
         self._draws: Counter[object] = Counter()
         self._tracing = _Tracing()
 
@@ -51,12 +60,17 @@ class Noise:
             self._replace_floats(stateful, with_key, replacement)
         self._replace_others()
         self._fix_datasets()
+        samplers.share()
+
+    @property
+    def _keeps_state(self) -> bool:
+        return bool(self._tracing.draws) and not self._has_queues
 
     def _replace_floats(self, stateful_name: str, keyed_name: str, replacement: Callable[..., Any]) -> None:
         stateful = getattr(gen_random_ops, stateful_name)
 
         def draw(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, **_: Any) -> Any:
-            if self._tracing.draws:
+            if self._keeps_state:
                 return stateful(shape, dtype, name=name, **self._dataset_seeds())
             return replacement(shape, self._seed(stateful_name, shape), dtype, name)
 
@@ -71,20 +85,20 @@ class Noise:
         )
 
         def draw_integers(shape: Any, minval: Any, maxval: Any, name: str | None = None, **_: Any) -> Any:
-            if self._tracing.draws:
+            if self._keeps_state:
                 return integers(shape, minval, maxval, name=name, **self._dataset_seeds())
             return stateless.stateless_random_uniform_int(shape, self._seed("integers", shape), minval, maxval, name)
 
         def draw_classes(logits: Any, num_samples: Any, output_dtype: Any = None, **_: Any) -> Any:
-            if self._tracing.draws:
+            if self._keeps_state:
                 return multinomial(logits, num_samples, output_dtype=output_dtype, **self._dataset_seeds())
             seed = self._seed("classes", array_ops.shape(logits))
             return stateless.stateless_multinomial(logits, num_samples, seed, output_dtype)
 
         def draw_order(value: Any, name: str | None = None, **_: Any) -> Any:
             value = ops.convert_to_tensor(value)
-            if self._tracing.draws or value.shape.rank == 0:
-                return shuffle(value, name=name, **(self._dataset_seeds() if self._tracing.draws else {}))
+            if self._keeps_state or value.shape.rank == 0:
+                return shuffle(value, name=name, **(self._dataset_seeds() if self._keeps_state else {}))
             order = sort_ops.argsort(gen_random_ops.random_uniform(array_ops.shape(value)[:1]))
             return array_ops.ensure_shape(array_ops.gather(value, order), value.shape, name)
 
@@ -97,24 +111,25 @@ class Noise:
         def earlier() -> int:
             known = tensor_util.constant_value(shape)
             key = self._worker(), kind, None if known is None else tuple(known.flat)
-            self._draws[key] += 1
-            return 1 - self._draws[key]  # negative, so that only the first can meet a count of updates
+            draws = [self._draws, *self._tracing.draws][-1]
+            draws[key] += 1
+            return 1 - draws[key]  # negative, so that only the first can meet a count of updates
 
         size = math_ops.reduce_prod(math_ops.cast(shape, dtypes.int64))
-        worker, count = self._key(earlier)
+        worker, count = (self._worker(), np.int64(earlier())) if self._tracing.draws else self._key(earlier)
         return array_ops_stack.stack([size + worker * (1 << 40), count])
 
     def _dataset_seeds(self) -> dict[str, int]:
         """A pipeline runs ahead of the updates, so its ops stay stateful, and are seeded in their order."""
-        self._tracing.draws[-1] += 1
-        return {"seed": self._worker() + 1, "seed2": self._tracing.draws[-1]}
+        self._tracing.draws[-1]["seeded"] += 1
+        return {"seed": self._worker() + 1, "seed2": self._tracing.draws[-1]["seeded"]}
 
     def _fix_datasets(self) -> None:
         wrapper = structured_function.StructuredFunctionWrapper
         trace, shuffle = wrapper.__init__, shuffle_op._shuffle
 
         def trace_pipeline_function(*arguments: Any, **keywords: Any) -> None:
-            self._tracing.draws.append(0)
+            self._tracing.draws.append(Counter())
             try:
                 trace(*arguments, **keywords)
             finally:

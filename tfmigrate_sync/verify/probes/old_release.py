@@ -5,8 +5,9 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from tensorflow.python.eager import context
@@ -49,8 +50,8 @@ class OldReleaseObserver(OriginalObserver):
         self._process = subprocess.Popen(command, pass_fds=(far_reading, far_writing))
         os.close(far_reading)
         os.close(far_writing)
-        self._in: BinaryIO = os.fdopen(reading, "rb")
-        self._out: BinaryIO = os.fdopen(writing, "wb")
+        # Not files: a task that is ended flushes those, and would wait for the thread that reads this one.
+        self._in, self._out = Connection(reading, writable=False), Connection(writing, readable=False)
         try:
             while True:
                 kind, *content = self._receive()
@@ -78,11 +79,10 @@ class OldReleaseObserver(OriginalObserver):
         return self._receive()[1]
 
     def _send(self, kind: str, content: object) -> None:
-        pickle.dump((kind, content), self._out, protocol=2)
-        self._out.flush()
+        self._out.send_bytes(pickle.dumps((kind, content), protocol=2))
 
     def _receive(self) -> Any:
-        return pickle.load(self._in, encoding="latin1")  # as NumPy asks, for the arrays of Python 2
+        return pickle.loads(self._in.recv_bytes(), encoding="latin1")  # as NumPy asks, for the arrays of Python 2
 
     def _on_task(self, version: str) -> dict[str, object]:
         assert self.terms.old_release

@@ -17,6 +17,7 @@ from tfmigrate_sync.verify.messages import (
     Turn,
     Variable,
     Withdrawn,
+    of_worker,
 )
 from tfmigrate_sync.verify.probes.observer import Observer
 
@@ -40,9 +41,10 @@ class OriginalObserver(Observer):
     def describe(self, variable: Variable, device: str, names: Container[str]) -> Variable:
         """Adds its owner, and tells a worker's own variable from the chief's of the same name."""
         place, owner = DeviceSpecV2.from_string(device), variable.name.rpartition("/")[0]
-        is_own = self.worker.number > 0 and place.job == self.task.job and place.task in (None, self.task.index)
-        whose = f" of worker {self.worker.number}" if is_own else ""
-        return replace(variable, name=variable.name + whose, owner=owner + whose if owner in names else "")
+        worker = self.worker.number if place.job == self.task.job and place.task in (None, self.task.index) else 0
+        return replace(
+            variable, name=of_worker(variable.name, worker), owner=of_worker(owner, worker) * (owner in names)
+        )
 
     def enter_step(self) -> None:
         """Before a run that takes a gradient. `training` must be known by now."""

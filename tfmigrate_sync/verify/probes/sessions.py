@@ -51,7 +51,7 @@ class SessionObserver(OriginalObserver):
         self._session: Any = None  # of the latest training step
         self._run = BaseSession.run
         Seeds(self).install()
-        Noise(lambda: self.worker.number, self._noise_key).install()
+        Noise(lambda: self.worker.number, self._noise_key, self.terms.in_order).install()
         _after_init(Optimizer, self._optimizers.append)
         _after_init(schedules.PiecewiseConstantDecay, lambda schedule: self._note_boundaries(schedule.boundaries))
         _after_init(schedules.ExponentialDecay, lambda s: self._note_boundaries([s.decay_steps] if s.staircase else []))

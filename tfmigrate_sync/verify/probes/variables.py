@@ -1,7 +1,8 @@
 """Finds, reads and writes the variables of the conversion."""
 
 import weakref
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
@@ -14,16 +15,18 @@ from tensorflow.python.ops import gen_resource_variable_ops as raw
 from tensorflow.python.ops import resource_variable_ops, variables
 from tensorflow.python.util import nest
 
-from tfmigrate_sync.verify.messages import State, Variable
+from tfmigrate_sync.verify.messages import State, Variable, of_worker
 
 # An assignment returns a second object for the same variable, and a coordinator cannot read its workers' own.
 IGNORED = resource_variable_ops._UnreadVariable, ps_values.PerWorkerVariable
 
 
 class Variables:
-    def __init__(self, is_chief: bool) -> None:
-        self._is_chief = is_chief
-        self._made: list[weakref.ref[Any]] = []
+    """`maker` gives the number of the worker whose code is running."""
+
+    def __init__(self, maker: Callable[[], int]) -> None:
+        self._maker, self._first = maker, maker()
+        self._made: list[tuple[weakref.ref[Any], int]] = []
         self._live: Mapping[int, Any] = {}  # as of the last reading
         self._differentiated: set[int] = set()
 
@@ -34,7 +37,7 @@ class Variables:
         def note(variable: Any, *arguments: Any, **keywords: Any) -> None:
             initialize(variable, *arguments, **keywords)
             if not isinstance(variable, IGNORED):
-                self._made.append(weakref.ref(variable))
+                self._made.append((weakref.ref(variable), self._maker()))
 
         @wraps(gradient)
         def note_sources(tape: Any, target: Any, sources: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -50,15 +53,21 @@ class Variables:
         backprop.GradientTape.gradient = autograph.do_not_convert(note_sources)
 
     def read(self) -> State:
-        made = {number: reference() for number, reference in enumerate(self._made)}
+        made = {number: reference() for number, (reference, _) in enumerate(self._made)}
         known = {number for number, v in made.items() if v is not None and (number in self._live or self._counts(v))}
         self._live = live = weakref.WeakValueDictionary({number: made[number] for number in sorted(known)})
         # A hand-written optimizer seldom troubles to mark its own state as not trainable.
         trained = {n for n, v in live.items() if id(v) in self._differentiated} or {
             n for n, v in live.items() if v.trainable
         }
+        names = {number: v.name.removesuffix(":0") for number, v in live.items()}
+        uses = Counter(names.values())
+        for number, variable in live.items():
+            maker = self._made[number][1]
+            if maker != self._first and (uses[names[number]] > 1 or "/job:ps" not in variable.device):
+                names[number] = of_worker(names[number], maker)
         return State(
-            {number: Variable(v.name.removesuffix(":0"), number in trained) for number, v in live.items()},
+            {number: Variable(name, number in trained) for number, name in names.items()},
             {number: np.asarray(raw.read_variable_op(v.handle, v.dtype)) for number, v in live.items()},
         )
 
@@ -78,7 +87,7 @@ class Variables:
             return False
         # Moving averages may be kept by the chief alone.
         mirrored = container is not None and variable.synchronization != variables.VariableSynchronization.ON_READ
-        return (self._is_chief or mirrored or variable.trainable) and bool(raw.var_is_initialized_op(variable.handle))
+        return (self._first == 0 or mirrored or variable.trainable) and bool(raw.var_is_initialized_op(variable.handle))
 
 
 def _container(variable: Any) -> Any:

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
+
 from tfmigrate_sync.launch.scratch.portable.view import View, system
 
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -66,6 +68,7 @@ def redirect(view: View) -> None:
         {getattr(system, name): _for_paths(getattr(system, name), new) for name, new in replacements.items()}
     )
 
+    np.lib._datasource._file_openers._file_openers[None] = builtins.open  # type: ignore[attr-defined]  # for savetxt
     # rmtree would otherwise work by descriptors, which the view cannot follow.
     vars(shutil).update(_use_fd_functions=False, _rmtree_impl=vars(shutil)["_rmtree_unsafe"])
     tempfile.tempdir = os.environ["TMPDIR"] = view.temporary

@@ -1,0 +1,36 @@
+"""How the two programs ended, and what that says about them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tfmigrate_sync.launch.outcome import Failure
+from tfmigrate_sync.verify.messages import Call, Side
+from tfmigrate_sync.verify.verdict import Incomparable
+
+
+@dataclass
+class Ending:
+    side: Side
+    cut: set[int | None] = field(default_factory=set)  # the workers that wanted to go on beyond the window
+    epilogues: dict[int, Sequence[Call]] = field(default_factory=dict)  # by worker, the calls after its last update
+    over: bool = False
+    failure: Failure | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.over and not self.failure
+
+
+def check_failures(original: Ending, conversion: Ending, may_wait: bool) -> None:
+    """Cutting a loop short can itself make the code after it fail. If so, the original fails too."""
+    excused = original.cut and (original.failure or (not original.over and may_wait))
+    for program in original, conversion:
+        if (failure := program.failure) and not (program.cut and excused):
+            place = f" at {failure.location}" if failure.location else ""
+            reason = f"the {program.side} failed in {failure.task}{place}: {failure.summary}"
+            raise Incomparable(reason, failure.details)
+
+
+def cut_workers(original: Ending, conversion: Ending) -> tuple[set[int], set[int]]:
+    ours, theirs = ({worker for worker in each.cut if worker is not None} for each in (original, conversion))
+    return ours, (ours or {0}) if None in conversion.cut else theirs

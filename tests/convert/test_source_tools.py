@@ -47,3 +47,7 @@ def test_chains_through_branches_are_benigets(seed):
     stock = beniget.DefUseChains()
     stock.visit(tree)
     assert links(DefUse(tree)) == links(stock)
+
+
+def test_chains_cope_with_constant_patterns_and_required_keywords():
+    assert DefUse(ast.parse("match a:\n case None: f = lambda *, k: k")).unbound == {"a"}

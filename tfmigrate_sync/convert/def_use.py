@@ -1,6 +1,7 @@
 """Def-use chains of one module."""
 
 import ast
+from typing import Any
 
 import beniget
 
@@ -10,6 +11,10 @@ class DefUse(beniget.DefUseChains):
         super().__init__()
         self.unbound: set[str] = set()
         self.visit(tree)
+
+    def visit(self, node: Any) -> Any:
+        """beniget takes the constant of `case None`, and a default that a lambda lacks, for nodes."""
+        return super().visit(node) if isinstance(node, ast.AST) else beniget.Def(node)
 
     def unbound_identifier(self, name: str, node: ast.expr) -> None:
         self.unbound.add(name)

@@ -154,7 +154,7 @@ def _given_to(conversion: Conversion, target: ast.AST) -> list[ast.AST]:
     statement = code.statement(target).node
     source = code.assigned(target) or getattr(statement, "value", None) or getattr(statement, "iter", None)
     tests = [outer.test for outer in code.ancestors(target) if isinstance(outer, ast.If)]
-    return [*tests, *[source] * bool(source), *(vars(each)["value"] for each in additions(conversion, target))]
+    return [*tests, *filter(None, [source]), *(vars(each)["value"] for each in additions(conversion, target))]
 
 
 def _is_step_number(conversion: Conversion, target: ast.expr) -> bool:

@@ -81,6 +81,10 @@ class Values:
         """Whether this calls one of these methods on one of `classes`, which spaces separate."""
         return isinstance(node, ast.Call) and method_name(node) in names and self.is_a(receiver(node), *classes.split())
 
+    def is_metric(self, node: ast.AST | None) -> bool:
+        api = self.code.api(node) if isinstance(node, ast.Call) else ""
+        return api.startswith("metrics.") or "metrics.streaming_" in api
+
     def starts_on_inputs(self, node: ast.AST | None) -> bool:
         """Whether this call makes an operation that starts an iterator on a dataset of placeholders."""
         if not isinstance(node, ast.Call):

@@ -43,12 +43,18 @@ _OF_SLIM = {
     "softmax_cross_entropy": "logits onehot_labels weights label_smoothing scope",
     "sparse_softmax_cross_entropy": "logits labels weights scope",
 }
+_OF_CONTRIB = {f"streaming_{name}": f"metrics.{name}" for name in _METRICS.split()} | {"accuracy": "ops.accuracy"}
+_LABELS_FIRST = ("labels", "predictions", "weights")
 
 
 def apply(conversion: Conversion) -> None:
     redirect(conversion, _TABLE, {"dim": "axis"})
     for call in conversion.calls():
         home, _, name = conversion.code.api(call).rpartition(".")
+        if home in ("contrib.metrics", "contrib.slim.metrics") and name in _OF_CONTRIB:
+            old = signature("values weights" if name == "streaming_mean" else "predictions labels weights")
+            if adapt(conversion, call, ["values", "weights"] if name == "streaming_mean" else _LABELS_FIRST, old):
+                conversion.replace(call.func, needs(_OF_CONTRIB[name]))
         if home in ("contrib.losses", "contrib.slim.losses") and name in _OF_SLIM:
             new, old = bundle.parameters(f"losses.{name}"), signature(_OF_SLIM[name])
             if adapt(conversion, call, new, old, {"weight": "weights", "targets": "labels"}):

@@ -126,18 +126,18 @@ def _initialized_by(conversion: Conversion, initializer: ast.AST) -> list[Variab
 def _is_of_metrics(conversion: Conversion, initializer: ast.AST) -> bool:
     code = conversion.code
     makers = {code.at(variable.origin[-1]) for variable in _initialized_by(conversion, initializer)}
-    are_metrics = bool(makers) and all(node and code.api(node).startswith("metrics.") for node in makers)
+    are_metrics = bool(makers) and all(map(conversion.values.is_metric, makers))
     return are_metrics or code.api(initializer) in LOCAL_INITIALIZERS
 
 
 def _reset_metrics(conversion: Conversion, fetch: Fetch) -> None:
     code = conversion.code
     is_early = conversion.values.recorded(fetch.call) and not conversion.model.is_late(fetch)
-    if is_early or not any("metrics." in name for name in code.api_names()):
+    if is_early or not any(name.startswith("metrics.") or ".streaming_" in name for name in code.api_names()):
         return
     for node in [node for node in _initializers(conversion, fetch) if _is_of_metrics(conversion, node)]:
         variables = _initialized_by(conversion, node)
-        calls = [call for call in conversion.calls() if code.api(call).startswith("metrics.")]
+        calls = [call for call in conversion.calls() if conversion.values.is_metric(call)]
         every = {tensor.origin for call in calls for tensor in conversion.values.tensors(call)}
         some = variables if {variable.origin for variable in variables} != every else []
         scopes = {json.dumps(_PART_OF_METRIC.sub("", variable.name)) for variable in some}

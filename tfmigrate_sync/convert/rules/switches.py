@@ -103,7 +103,7 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
         and "BatchNormalization" in conversion.code.attributes | conversion.names
     ):
         return "statistics"
-    if api.startswith("metrics."):
+    if values.is_metric(call):
         return "metric"
     may_normalize = api.startswith("contrib.") and "normalizer_fn" in {*conversion.names, *arguments(conversion, call)}
     if last in ("batch_norm", "batch_normalization") and api != "nn.batch_normalization":

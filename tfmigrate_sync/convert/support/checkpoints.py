@@ -105,7 +105,7 @@ def restorer(model_path: str, var_list: Any) -> Callable[[], None]:
 
 def init_from(ckpt_dir_or_file: str, assignment_map: Mapping[str, Any]) -> None:
     """Maps a name in the checkpoint to a variable or its name, or a scope that ends in a slash to a scope."""
-    pairs = {}
+    pairs: dict[str, tf.Variable] = {}
     for theirs, ours in assignment_map.items():
         if isinstance(ours, str) and ours not in weights.by_name:
             below = {

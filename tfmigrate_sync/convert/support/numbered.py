@@ -58,7 +58,7 @@ def key(tensors: Any) -> Any:
 
 def flat(feed: Mapping[Any, Any]) -> dict[str, Any]:
     """A feed with one name for each array."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in feed.items():
         found |= flat(dict(zip(name, value, strict=True))) if isinstance(name, tuple) else {name: value}
     return found

@@ -83,3 +83,9 @@ def index_table(mapping: Any, num_oov_buckets: int = 0, default_value: int = -1)
     if num_oov_buckets:
         return tf.lookup.StaticVocabularyTable(pairs, num_oov_buckets)
     return tf.lookup.StaticHashTable(pairs, default_value)
+
+
+def accuracy(labels: Any, predictions: Any, weights: Any = 1.0) -> tf.Tensor:
+    """Of one batch."""
+    is_right = tf.cast(tf.equal(predictions, labels), tf.float32)
+    return tf.reduce_sum(is_right * weights) / tf.reduce_sum(tf.ones_like(is_right) * weights)

@@ -116,7 +116,7 @@ def variable(
 
 def get(
     name: str,
-    shape: Sequence[int] | None = None,
+    shape: Sequence[Any] | None = None,
     dtype: Any = None,
     initializer: Any = None,
     regularizer: Callable[[tf.Variable], Any] | None = None,

@@ -70,7 +70,7 @@ class _Limit:
             if trace.graph in self._differentiating and trace not in self._trainers:
                 self._trainers.update([function, trace])
                 if not _writes_variables(trace):
-                    self._leaving_the_update.add(function)
+                    self._leaving_the_update.update([function, trace])
             return trace
 
         return noted

@@ -121,3 +121,23 @@ def test_a_coordinator_stops_at_the_limit(run_script):
     """
     ran = run_script(start + TRAINING + loop, ps=1, workers=1, max_steps=3).succeeded()
     assert [line for line in ran.said("chief 0") if line.startswith("weight")][-1] == "weight -2.0"
+
+
+def test_an_iterator_has_no_tuning_thread_to_wait_for_unless_the_script_asks(run_script):
+    script = """
+    import os
+    import tensorflow as tf
+    tf.distribute.MultiWorkerMirroredStrategy()
+    held = []
+    for enabled in False, False, None, True:
+        options = tf.data.Options()
+        if enabled is not None:
+            options.autotune.enabled = enabled
+        before = set(os.listdir("/proc/self/task"))
+        held.append(iter(tf.data.Dataset.range(9).with_options(options).batch(2)))
+        next(held[-1])
+        print("threads", len(set(os.listdir("/proc/self/task")) - before))
+    """
+    said = run_script(script, workers=1).succeeded().said("worker 0")
+    _, without, by_default, asked = (int(line.split()[1]) for line in said if line.startswith("threads"))
+    assert without == by_default < asked

@@ -52,6 +52,8 @@ CASES = {
         ("", "exec('made = 1')\nprint(made)"),
         ("", "from __future__ import annotations\ndef f(x: Later) -> Later: ..."),
         ("", "for i in xrange(3): print i"),
+        ("", "match print:\n    case [*rest]:\n        (lambda *, key: key)(key=rest)"),
+        ("", "match print:\n    case None:\n        pass"),
     ],
     "TM101": [
         (IMPORTS, "tf.reshape\ntf.Session()  # here\ntf.placeholder"),
@@ -146,6 +148,10 @@ CASES = {
     ],
     "TM206": [
         (MODEL, "model.fit()  # here"),
+        (
+            IMPORTS,
+            "tf.distribute.ParameterServerStrategy(None)\ntf.keras.utils.experimental.DatasetCreator(id)  # here",
+        ),
         ("import os\nos.environ['TF_USE_LEGACY_KERAS'] = '1'" + MODEL, "model.fit()"),
         ("import tf_keras" + MODEL.replace("tf.keras", "tf_keras"), "model.fit()"),
         (MODEL, "from sklearn.svm import SVC\nSVC().fit()"),

@@ -60,6 +60,8 @@ def _check_script(script: Path, notebook: Notebook | None, covered: set[Path]) -
         return [from_refusal(refusal, script, notebook)]
     except RecursionError:
         return [from_refusal(Refusal(TOO_DEEP), script, notebook)]
+    except Exception as error:  # code of a shape that an analysis does not know must not stop the other files
+        return [from_refusal(Refusal(f"the analysis fails on it ({error!r}); leave the file out"), script, notebook)]
     return [replace(each, location=program.locate(each.location)) for each in found]
 
 

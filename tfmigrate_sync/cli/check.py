@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tfmigrate_sync.check.checker import check
 from tfmigrate_sync.check.finding import Finding
+from tfmigrate_sync.cli.console import end_without_reader
 from tfmigrate_sync.errors import Location
 
 
@@ -17,10 +18,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     findings = check([*options.paths, *map(Path, options.arguments)] or [Path()])
-    if options.json:
-        print(json.dumps([_as_record(finding) for finding in findings], indent=2))
-    else:
-        print(*findings or ["nothing found"], sep="\n")
+    lines = "\n".join(map(str, findings)) or "nothing found"
+    try:
+        print(json.dumps(list(map(_as_record, findings)), indent=2) if options.json else lines, flush=True)
+    except BrokenPipeError:
+        return end_without_reader()
     return 1 if findings else 0
 
 

@@ -1,15 +1,12 @@
 """`tfmigrate run`: a script, unmodified, on a local cluster."""
 
 import argparse
-import os
-import signal
-import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfmigrate_sync.cli.console import Console
+from tfmigrate_sync.cli.console import Console, end_without_reader
 from tfmigrate_sync.cli.options import add_cluster_options, at_least, explaining, job_from
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.launch import orders
@@ -40,9 +37,8 @@ def execute(options: argparse.Namespace) -> int:
                     return _run(launcher, _plan(options, script))
                 print(_describe(_plan(options, script)))
                 return 0
-    except BrokenPipeError:  # the reader has gone, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+    except BrokenPipeError:
+        return end_without_reader()
 
 
 def _plan(options: argparse.Namespace, script: Path) -> "Plan":

@@ -32,7 +32,8 @@ def sharded_by_examples(dataset: Any) -> Any:
 
 def start_tasks(cluster: dict, *command: str, **variables: str) -> None:
     """Runs a script as every task of a cluster on this machine, all at once, and shows what each prints."""
-    tasks, ended = {}, threading.Event()
+    tasks: dict[str, subprocess.Popen] = {}
+    ended = threading.Event()
 
     def show(name: str, task: subprocess.Popen) -> None:
         for line in task.stdout or []:

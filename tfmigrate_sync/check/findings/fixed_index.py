@@ -1,5 +1,6 @@
 """A TF_CONFIG that makes every copy of the script the same task."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -11,24 +12,26 @@ from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.source.discover import files_in
 from tfmigrate_sync.source.flow.trace import Sighting
 from tfmigrate_sync.source.launches import Place, launches_of, place_in
-from tfmigrate_sync.source.notebook import MAX_NOTEBOOK_BYTES
+from tfmigrate_sync.source.notebook import MAX_NOTEBOOK_BYTES, Notebook
 from tfmigrate_sync.source.program import Program, load_program
 from tfmigrate_sync.source.study import Study
 from tfmigrate_sync.source.text import read_bytes
 
 CODE = "TM201"
 
+Tasks = defaultdict[str, set[tuple[str, int]]]  # by the text of their cluster
+
 _STARTS_PROCESSES = r"\b(subprocess|multiprocessing|Popen|os\.(system|fork|spawn\w+))\b"
 
 
 def find(subject: Subject) -> Iterator[Finding]:
     """The evidence is where TF_CONFIG is set."""
-    if subject.style != "mirrored" or not subject.mirrored or not (fixed := _fixed_place(subject.study)):
+    if not subject.mirrored or not (fixed := _fixed_place(subject.study)):
         return
     sighting, place = fixed
     count = sum(len(hosts) for job, hosts in place.cluster.items() if job != "evaluator")
     starts_others = subject.mentions(_STARTS_PROCESSES) and not launches_of(subject.program)
-    if count < 2 or starts_others or any(_is_peer(place, other) for other in _places_beside(subject.program)):
+    if count < 2 or starts_others or _has_peer(place, subject.program):
         return
     effect = (
         f"TF_CONFIG is fixed, so every copy of the script is {place.job} {place.index}, "
@@ -39,7 +42,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 
 
 def forget_folders() -> None:
-    _places_in.cache_clear()
+    _tasks_in.cache_clear()
 
 
 def _fixed_place(study: Study) -> tuple[Sighting, Place] | None:
@@ -51,29 +54,24 @@ def _fixed_place(study: Study) -> tuple[Sighting, Place] | None:
     return None
 
 
-def _is_peer(one: Place, other: Place) -> bool:
-    return one.cluster == other.cluster and one != other
-
-
-def _places_beside(program: Program) -> list[Place]:
+def _has_peer(place: Place, program: Program) -> bool:
     """A job may have a file for each of its tasks."""
     notebook = program.notebook
-    written = [place for entry in (notebook.entries if notebook else []) for place in _place_of(entry, program)]
-    return written + _places_in(program.script.parent)
+    in_cells = _tasks_by_cluster(notebook.entries if notebook else [], notebook)
+    tasks = in_cells[str(place.cluster)] | _tasks_in(program.script.parent)[str(place.cluster)]
+    return bool(tasks - {(place.job, place.index)})
 
 
 @cache
-def _places_in(folder: Path) -> list[Place]:
-    places: list[Place] = []
-    for path in [*files_in(folder, ".py"), *files_in(folder, ".ipynb")]:
-        with suppress(Refusal):
-            if b"TF_CONFIG" in read_bytes(path, MAX_NOTEBOOK_BYTES):
-                places += [place for place in _place_of(path, None) if place not in places[-8:]]
-    return places
+def _tasks_in(folder: Path) -> Tasks:
+    return _tasks_by_cluster([*files_in(folder, ".py"), *files_in(folder, ".ipynb")], None)
 
 
-def _place_of(script: Path, beside: Program | None) -> list[Place]:
-    with suppress(Refusal, RecursionError):
-        if fixed := _fixed_place(Study(load_program(script, beside.notebook if beside else None))):
-            return [fixed[1]]
-    return []
+def _tasks_by_cluster(scripts: list[Path], notebook: Notebook | None) -> Tasks:
+    tasks: Tasks = defaultdict(set)
+    for script in scripts:
+        with suppress(Refusal, RecursionError):
+            may_be_fixed = notebook or b"TF_CONFIG" in read_bytes(script, MAX_NOTEBOOK_BYTES)
+            if may_be_fixed and (fixed := _fixed_place(Study(load_program(script, notebook)))):
+                tasks[str(fixed[1].cluster)].add((fixed[1].job, fixed[1].index))
+    return tasks

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 from tfmigrate_sync.check.finding import Finding
 from tfmigrate_sync.check.subject import Subject
@@ -29,17 +28,17 @@ _BUILDS_GRAPHS = r"disable_eager_execution|disable_v2_behavior|\.as_default\(|\b
 
 def find(subject: Subject) -> Iterator[Finding]:
     """The evidence is the first operation and the strategy's call."""
-    for worker in subject.mirrored[:1]:
-        before = takewhile(lambda entry, last=worker.strategy: entry is not last, worker.journal.entries)
-        first = next((entry for entry in before if _starts_tensorflow(entry)), None)
-        if first and worker.strategy and not subject.mentions(_BUILDS_GRAPHS):
-            at = replace(subject.program.locate(subject.location(first)), column=0)
-            effect = (
-                f"`{first.method}` at {at} has started TensorFlow already, so under a TF_CONFIG this raises "
-                '"Collective ops must be configured at program startup"'
-            )
-            fix = "make the strategy before anything else of TensorFlow's"
-            yield Finding(subject.location(worker.strategy), CODE, effect, fix, (first, worker.strategy))
+    if not subject.mirrored or subject.mentions(_BUILDS_GRAPHS) or not (strategy := subject.mirrored[0].strategy):
+        return
+    entries = subject.mirrored[0].journal.entries
+    if first := next(filter(_starts_tensorflow, entries[: entries.index(strategy)]), None):
+        at = replace(subject.program.locate(subject.location(first)), column=0)
+        effect = (
+            f"`{first.method}` at {at} has started TensorFlow already, so under a TF_CONFIG this raises "
+            '"Collective ops must be configured at program startup"'
+        )
+        fix = "make the strategy before anything else of TensorFlow's"
+        yield Finding(subject.location(strategy), CODE, effect, fix, (first, strategy))
 
 
 def _starts_tensorflow(entry: Entry) -> bool:

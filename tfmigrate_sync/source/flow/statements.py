@@ -151,13 +151,13 @@ class Block(Expressions):
     def _With(self, node: ast.With) -> None:
         contexts = self.state.journal.contexts if self.state.journal else []
         outer = len(contexts)
-        for item in node.items:
-            contexts.append(value := self.evaluate(item.context_expr))
-            if any(isinstance(option.data, Instance) for option in options_of(value)):
-                value = invoke(attribute(self.state, value, "__enter__"), Call(self.state, []))
-            if item.optional_vars:
-                self.assign(item.optional_vars, value)
         try:
+            for item in node.items:
+                contexts.append(value := self.evaluate(item.context_expr))
+                if any(isinstance(option.data, Instance) for option in options_of(value)):
+                    value = invoke(attribute(self.state, value, "__enter__"), Call(self.state, []))
+                if item.optional_vars:
+                    self.assign(item.optional_vars, value)
             self.execute(node.body)
         finally:
             del contexts[outer:]

@@ -7,6 +7,7 @@ import beniget
 import pytest
 
 from tfmigrate_sync.convert.def_use import DefUse
+from tfmigrate_sync.convert.lint import with_excuses
 from tfmigrate_sync.convert.wrapping import WIDTH, wrapped
 
 
@@ -51,3 +52,8 @@ def test_chains_through_branches_are_benigets(seed):
 
 def test_chains_cope_with_constant_patterns_and_required_keywords():
     assert DefUse(ast.parse("match a:\n case None: f = lambda *, k: k")).unbound == {"a"}
+
+
+def test_an_unused_variable_is_excused_where_a_linter_looks():
+    text = "def f():\n    a = max(\n        1, 2)\n    b = 1 + \\\n        2\n"
+    assert [line.endswith("F841") for line in with_excuses(text).splitlines()] == [False, True, False, False, True]

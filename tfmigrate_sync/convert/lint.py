@@ -3,6 +3,7 @@
 import ast
 import io
 import tokenize
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 
 from tfmigrate_sync.convert.bundle import keep_aliases
@@ -30,16 +31,19 @@ def without_repeated_imports(text: str) -> str:
     return str(document)
 
 
-def excuse_what_the_author_wrote(document: Document) -> None:
+def with_excuses(text: str) -> str:
     """Unused variables and star imports are the author's to remove, so they are marked and stay."""
-    for function in [node for node in ast.walk(document.tree) if isinstance(node, ast.FunctionDef)]:
-        for target in _unused_variables(function):
-            clause = document.statement_of(target).head
-            if "noqa" not in clause.beside:
-                clause.beside += "  # noqa: F841"
-    stars = [node for node in document.tree.body if isinstance(node, ast.ImportFrom) and node.names[0].name == "*"]
+    tree, lines = ast.parse(text), text.split("\n")
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    if unused := {target.lineno for function in functions for target in _unused_variables(function)}:
+        tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+        breaks = [token.start[0] for token in tokens if token.type in (tokenize.NL, tokenize.NEWLINE)]
+        for row in {breaks[bisect_left(breaks, line)] - 1 for line in unused}:  # after a backslash, or a long string
+            lines[row] += "  # noqa: F841" * ("noqa" not in lines[row])
+    stars = [node for node in tree.body if isinstance(node, ast.ImportFrom) and node.names[0].name == "*"]
     for node in stars[:1]:
-        document.statements[node].head.above.append("# ruff: noqa: F403, F405")
+        lines.insert(node.lineno - 1, "# ruff: noqa: F403, F405")
+    return "\n".join(lines)
 
 
 def _unused_variables(function: ast.FunctionDef) -> Iterator[ast.Name]:

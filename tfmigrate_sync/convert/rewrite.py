@@ -78,7 +78,7 @@ def _rewrite(conversion: Conversion) -> Converted:
     files = {path: lint.renamed(text, successors) for path, text in files.items()}
     for module, document in code.documents.items():
         path = module.path.relative_to(root)
-        files[path] = wrapped(files[path], module.text, document.step)
+        files[path] = lint.with_excuses(wrapped(files[path], module.text, document.step))
     for path, text in files.items():
         symtable.symtable(text, str(path), "exec")  # raises what parsing alone does not
     beside_script = plan.program.script.parent.relative_to(root)  # the one folder that Python is sure to search
@@ -130,5 +130,4 @@ def _finished(marked: str, imported: frozenset[str]) -> str:
         return ""
     document = Document(lint.without_repeated_imports(with_imports(marked)))
     drop_unused_imports(document, imported)
-    lint.excuse_what_the_author_wrote(document)
     return as_utf8(str(document))

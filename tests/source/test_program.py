@@ -175,3 +175,18 @@ def test_a_linked_script_imports_from_beside_its_target(write_script, tmp_path):
     helper = write_script("", "real/helper.py")
     (link := tmp_path / "link.py").symlink_to(write_script("import helper", "real/train.py"))
     assert [module.path for module in load_program(link).modules] == [link, helper.resolve()]
+
+
+def test_python_2_files_for_csv_are_opened_as_text(write_script, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = write_script("""
+        import csv
+        with open("é.csv", "wb") as file:
+            csv.writer(file).writerow([1, "a"])
+        rows = list(csv.reader(open("é.csv", mode="rb")))
+        file = open("é.csv", "rb")
+        with file: content = file.read()
+        print "done"
+    """)
+    exec(load_program(script).modules[0].text, names := {})
+    assert (names["rows"], names["content"]) == ([["1", "a"]], b"1,a\r\n")

@@ -12,7 +12,7 @@ from fissix.pgen2.parse import ParseError
 from fissix.refactor import RefactoringTool
 
 from tfmigrate_sync.errors import Location, Refusal
-from tfmigrate_sync.source.python2 import fixers, lines
+from tfmigrate_sync.source.python2 import csv_files, fixers, lines
 from tfmigrate_sync.source.text import TOO_DEEP
 
 Fixer = str | type[BaseFix]  # a string names one of fissix's own
@@ -90,7 +90,8 @@ def modernise_library(text: str, path: Path, bound: Collection[str], in_package:
         chosen.append("unicode")
     if in_package:
         chosen.append("import")
-    return _rewrite(text, path, chosen, print_function=True)
+    text = _rewrite(text, path, chosen, print_function=True)
+    return csv_files.open_as_text(text) if "csv" in words else text
 
 
 class _Tool(RefactoringTool):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from . import cluster, neighbours, sparse, tracing, weights
+from . import cluster, neighbours, sparse, traces, tracing, weights
 
 
 class Received(NamedTuple):
@@ -208,13 +208,13 @@ class Step:
 
     def __init__(self, compute: Callable[..., tuple[Any, list[_Update]]]) -> None:
         self.compute, self.is_collective = compute, False
-        self.traces: dict[Any, Callable[..., Any]] = {}
         # Parameters name operations, so this one must not be what a model may call a scope.
-        self.function = tf.function(
+        function = tf.function(
             lambda *step_inputs: cluster.strategy.run(lambda: self._in_replica(*step_inputs)),
             autograph=False,
             reduce_retracing=True,
         )
+        self.trace = traces.remembered(function.get_concrete_function)
 
     def _in_replica(self, *inputs: Any) -> Any:
         values, pending = self.compute(*inputs)
@@ -228,19 +228,12 @@ class Step:
         self.is_collective = bool(sent)
         return values
 
-    def trace(self, *inputs: Any) -> None:
-        self.function.get_concrete_function(*inputs)
-
-    def __call__(self, inputs: dict[str, tf.Tensor], batches: list[Any], wanted: Any) -> Any:
-        # A tf.function takes longer to find its own trace than a small model takes to run.
-        tensors = [*inputs.values(), *(tf.nest.flatten(batches, expand_composites=True) if batches else ())]
-        kind = (wanted, *inputs, *((tensor.dtype, *tensor.shape) for tensor in tensors))
-        if kind not in self.traces:
-            self.traces[kind] = self.function.get_concrete_function(inputs, batches, wanted)
+    def __call__(self, *inputs: Any) -> Any:
+        function = self.trace(*inputs)
         if not (self.is_collective and _exchange):
-            return self.traces[kind](inputs, batches, wanted)
+            return function(*inputs)
         join()
-        return _exchange.call(self.traces[kind], inputs, batches, wanted)
+        return _exchange.call(function, *inputs)
 
 
 def prepare(pending: list[_Update]) -> None:

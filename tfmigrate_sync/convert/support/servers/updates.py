@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from .. import tracing
+from .. import traces, tracing
 from . import cluster, coordinator, rounds, threads
 
 Optimize = Callable[[list[Any], dict[str, Any]], object]  # takes the combined gradients and the optimizer's settings
@@ -66,6 +66,7 @@ class Step:
         self.round: Any = None
         self.layouts: dict[Any, Any] = {}  # of the values, which may include None, and None cannot be fetched
         self.function = tf.function(self._on_worker, autograph=False, reduce_retracing=True)
+        self.trace = traces.remembered(self._trace)
 
     def _on_worker(self, step_inputs: Any, step_batches: Any, wanted: Any) -> Any:
         if cluster.seed is not None:
@@ -79,14 +80,14 @@ class Step:
             update.apply(update.values)
         return tensors, ()
 
-    def trace(self, inputs: Any, batches: Any, wanted: Any) -> None:
-        with coordinator.strategy.scope():  # as `schedule` does, which then finds this trace
-            self.function.get_concrete_function(inputs, batches, wanted)
+    def _trace(self, inputs: Any, batches: Any, wanted: Any) -> Any:
+        with coordinator.strategy.scope():  # as `schedule` would
+            return self.function.get_concrete_function(inputs, batches, wanted)
 
     def __call__(self, inputs: Any, batches: Any, wanted: Any) -> Any:
         if not threads.visits("ready", cluster.task_index):
             threads.reach("ready", cluster.task_index)
-        run = functools.partial(coordinator.run, self.function, inputs, batches, wanted)
+        run = functools.partial(coordinator.run, self.trace(inputs, batches, wanted), inputs, batches, wanted)
         values = iter(self.round.take_part(run) if self.round else run()[0])
         return tf.nest.map_structure(lambda each: each if each is None else next(values), self.layouts[wanted])
 

@@ -158,6 +158,7 @@ class StepWriter:
             verb = "run" if isinstance(self.code.parents[fetch.call], ast.Expr) else "compute"
             return conversion.fresh(f"{verb}_{subject.lstrip('_')}")
         operations = [name for node, name in labels.items() if conversion.plumbing(node)]
+        operations = [name for name in operations if re.search("train|step|update", name) or len(operations) > 1]
         if len(operations) == 1 and not fetch.choice and self._is_free(operations[0]):
             conversion.names.add(operations[0])
             return operations[0]

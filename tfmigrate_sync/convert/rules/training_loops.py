@@ -192,8 +192,11 @@ def _monitored(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]
         steps = given.get("save_checkpoint_steps")
         options |= {"save_secs": given.get("save_checkpoint_secs", "None" if steps else None), "save_steps": steps}
         options["saver"] = from_scaffold.get("saver")
-        if _has_summaries(conversion):
-            seconds = given.get("save_summaries_secs")
+        seconds = given.get("save_summaries_secs")
+        is_off = literal(given.get("save_summaries_steps")) in (0, None) and (
+            not seconds or literal(seconds) in (0, None)
+        )
+        if _has_summaries(conversion) and not is_off:
             every = {"save_steps": given.get("save_summaries_steps", None if seconds else "100"), "save_secs": seconds}
             writer = written(needs("loops.Summaries"), output_dir=given.get("summary_dir", folder), **every)
             options["summaries"] = writer

@@ -50,6 +50,14 @@ def once(make: Callable[[], T]) -> T:
     return _made[key]
 
 
+def is_first_pass() -> bool:
+    """For a statement that changes an array which all the passes share."""
+    key = ("first pass", occurrence("first pass"))
+    is_first = key not in _made
+    _made[key] = None
+    return is_first or not current.in_model
+
+
 def collect(name: str, value: Any) -> None:
     current.collections.setdefault(name, []).append(value)
 

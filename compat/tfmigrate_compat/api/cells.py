@@ -1,7 +1,8 @@
 """RNN cells as they were before 1.1, when a cell owned no weights and took them from the scope of each call."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -40,7 +41,19 @@ class _Copies:
         return self._cells.get(scope, self._first)
 
 
-def _patch_cell(cell_class: Any, position: int, by_scope: bool) -> None:
+@contextmanager
+def _unit_scaling_by_default() -> Iterator[None]:
+    """Keras fills in Glorot's initializer before `get_variable` can choose the default of 0.x."""
+    scope = tf.compat.v1.get_variable_scope()
+    own = scope.initializer
+    scope.set_initializer(tf.compat.v1.uniform_unit_scaling_initializer() if own is None else own)
+    try:
+        yield
+    finally:
+        scope.set_initializer(own)
+
+
+def _patch_cell(cell_class: Any, position: int, before_1_0: bool) -> None:
     initialize, call = cell_class.__init__, cell_class.__call__
 
     @functools.wraps(initialize)
@@ -49,11 +62,12 @@ def _patch_cell(cell_class: Any, position: int, by_scope: bool) -> None:
             args = args[:position] + args[position + 1 :]
         initialize(self, *args, **kwargs)
         if type(self) is cell_class:
-            vars(self)["_copies"] = _Copies(self, lambda: type(self)(*args, **kwargs), by_scope)
+            vars(self)["_copies"] = _Copies(self, lambda: type(self)(*args, **kwargs), by_scope=before_1_0)
 
     @functools.wraps(call)
     def __call__(self: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         has_copies = "_copies" in vars(self) and tf.is_tensor(inputs)
-        return call(self._copies.for_call(inputs) if has_copies else self, inputs, *args, **kwargs)
+        with _unit_scaling_by_default() if before_1_0 else nullcontext():
+            return call(self._copies.for_call(inputs) if has_copies else self, inputs, *args, **kwargs)
 
     cell_class.__init__, cell_class.__call__ = __init__, __call__

@@ -9,7 +9,7 @@ import numpy as np
 
 
 class _Rows(NamedTuple):
-    values: np.ndarray
+    places: np.ndarray  # of the rows, among those of all the workers
     indices: np.ndarray
     counts: np.ndarray  # how many gradients each row is the sum of
 
@@ -25,14 +25,18 @@ def dense(gradients: Sequence[np.ndarray], sums: bool) -> np.ndarray:
 
 def sparse(values: Sequence[np.ndarray], indices: Sequence[np.ndarray], sums: bool) -> tuple[np.ndarray, np.ndarray]:
     """Returns values and indices. An index may repeat: the optimizer adds such rows up."""
+    rows = np.concatenate(values)
     if sums:
-        return np.concatenate(values), np.concatenate(indices)
-    parts = (_Rows(rows, ids, np.ones(len(ids), rows.dtype)) for rows, ids in zip(values, indices, strict=True))
-    total = functools.reduce(_merge, parts)
-    return total.values / total.counts.reshape(-1, *[1] * (total.values.ndim - 1)), total.indices
+        return rows, np.concatenate(indices)
+    places = np.split(np.arange(len(rows)), np.cumsum([len(ids) for ids in indices[:-1]], dtype=int))
+    parts = (_Rows(its, ids, np.ones(len(ids), rows.dtype)) for its, ids in zip(places, indices, strict=True))
+    total = functools.reduce(functools.partial(_merge, rows), parts)
+    shared = total.counts > 1
+    rows[total.places[shared]] /= total.counts[shared].reshape(-1, *[1] * (rows.ndim - 1))
+    return rows.take(total.places, 0), total.indices
 
 
-def _merge(left: _Rows, right: _Rows) -> _Rows:
+def _merge(rows: np.ndarray, left: _Rows, right: _Rows) -> _Rows:
     """SparseConditionalAccumulator's merge, which takes both lists for sorted although gradients seldom are.
 
     Two rows with one index are paired, and so averaged, only if they reach the heads of their lists together.
@@ -53,8 +57,8 @@ def _merge(left: _Rows, right: _Rows) -> _Rows:
         while ids[j] < ids[i]:
             order.append(j - 1)
             j += 1
-    values, indices, counts = (np.concatenate(pair) for pair in zip(left, right, strict=True))
-    values[paired_left] += right.values[paired_right]
+    places, indices, counts = (np.concatenate(pair) for pair in zip(left, right, strict=True))
+    rows[left.places[paired_left]] += rows[right.places[paired_right]]
     counts[paired_left] += right.counts[paired_right]
-    places = np.array(order, np.intp)
-    return _Rows(values.take(places, 0), indices[places], counts[places])
+    kept = np.array(order, np.intp)
+    return _Rows(places[kept], indices[kept], counts[kept])

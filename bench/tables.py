@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from bench import commands
 from bench.contenders import Contenders
 from bench.processes import PROGRAMS
@@ -68,7 +70,7 @@ class Tables:
             timed = commands.converting_grown(PROGRAMS / "short.py", times, folder, with_data)
             lines = (folder / "train.py").read_text().count("\n")
             cases[f"`convert` of {lines:,} lines" + " beside 5 GB of data" * with_data] = timed
-        return self._timed(cases, max(self.repeats - 1, 1))
+        return self._timed(cases, max(self.repeats // 2, 1))  # the long script takes a minute
 
     def memory(self) -> Iterator[str]:
         yield from _heading("one ps and three workers", "PSS in MB", "`run` against it")
@@ -84,7 +86,7 @@ class Tables:
         try:
             job = getattr(self.contenders, name)(model, workers)
             return watch(job, self.scratch / "log", windows or self.windows, share_import) if job else None
-        except RuntimeError as error:
+        except (RuntimeError, psutil.Error) as error:
             print(f"{name}, {model}, {workers} workers: {error}", file=sys.stderr)
             return None
 

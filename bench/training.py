@@ -12,7 +12,7 @@ import psutil
 from bench.processes import Command, running, with_descendants
 
 _WARM_UP = 2  # reports; the first steps build graphs and fill caches
-_PATIENCE = 120  # seconds
+_PATIENCE = 90  # seconds
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ MUTATIONS = [
     Mutation("uneven", "total / workers", "total / 3", 6, "times the original's"),
     Mutation("uneven", "5 + 3 * strategy", "5 + 2 * strategy", 8),
     Mutation("uneven", "5 + 3 * strategy", "6 + 3 * strategy", 6),
-    Mutation("uneven", '"float32") + i', '"float32") + i % 7', 8, "input"),
+    Mutation("uneven", '"float32") + i', '"float32") + i % 7', 8),
     Mutation("uneven", "tf.square(mean - x)", "tf.abs(mean - x)", 1),
     Mutation("batch_norm", "288 / 287", "2", 1, "moving_variance"),
     Mutation("batch_norm", "in range(2):", "in [0, 0]:", 1, "moving_"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 
-from tfmigrate_sync.cli.options import add_cluster_options, at_least, job_from
+from tfmigrate_sync.cli.options import add_cluster_options, at_least, explaining, job_from
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.launch.launcher import Launcher
@@ -39,7 +39,7 @@ def execute(options: argparse.Namespace) -> int:
     page: Path | None = options.report
     if page and (page.suffix.lower() not in (".html", ".htm") or page.is_dir() or not page.parent.is_dir()):
         raise Refusal("--report takes the name of an .html file, in a folder that exists", Location(page.absolute()))
-    with Launcher(options.verbose) as launcher:
+    with Launcher(options.verbose) as launcher, explaining(options.original):
         job = job_from(options, options.original)
         verdict = verify_with_progress(
             launcher, job, options.converted, options.steps, options.verbose, options.legacy_python

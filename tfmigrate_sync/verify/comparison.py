@@ -13,7 +13,7 @@ from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.launcher import Launcher
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.launch.scratch import Scratch
-from tfmigrate_sync.launch.stalls import Patience
+from tfmigrate_sync.launch.stalls import Activity, Patience
 from tfmigrate_sync.source.program import Program
 from tfmigrate_sync.verify.messages import OldRelease, Side, Terms
 from tfmigrate_sync.verify.probes.probe import VerifyProbe
@@ -23,6 +23,16 @@ from tfmigrate_sync.verify.switchboard import Switchboard
 from tfmigrate_sync.verify.verdict import Difference, Differs, Incomparable, Verdict
 
 QUEUES = "The original reads through queues, so in both programs nothing was shuffled, and each distortion was fixed."
+
+
+@dataclass(kw_only=True)
+class _Patience(Patience):
+    referee: Referee
+
+    def is_spent(self, activity: Activity, now: float) -> bool:
+        if super().is_spent(activity, now):
+            self.last_seen = max(self.last_seen, self.referee.last_active())
+        return super().is_spent(activity, now)
 
 
 @dataclass
@@ -42,7 +52,7 @@ class Comparison:
         referee = Referee(terms, self.plans["conversion"].kind == "parameter_server", self.on_update)
         if terms.in_order:
             referee.coverage.note(QUEUES)
-        patience = Patience(self.stall)
+        patience = _Patience(self.stall, referee=referee)
 
         def run(side: Side) -> set[tuple[str, int]]:
             plan = self.plans[side]

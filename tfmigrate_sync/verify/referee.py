@@ -63,6 +63,13 @@ class Referee:
                 self._changed.notify_all()
         return None
 
+    def last_active(self) -> float:
+        """Both programs stand still while a large model is compared, and that is no stall."""
+        if not self._changed.acquire(timeout=0.1):
+            return time.monotonic()
+        self._changed.release()
+        return self._progress
+
     def job_ended(self, side: Side, ending: Failure | BaseException | None) -> None:
         with self._changed:
             if isinstance(ending, BaseException):

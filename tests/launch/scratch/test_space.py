@@ -73,6 +73,8 @@ def test_eager_savers_and_writers_are_contained_but_a_download_stays(project, sc
         tf.summary.scalar("loss", 1.0, 0)
     tf.raw_ops.SaveV2(prefix="logs/earlier", tensor_names=["w"], shape_and_slices=[""], tensors=[3.0])
     assert tf.train.load_variable("logs/earlier", "w") == 3 and os.listdir("logs/new")
+    tf.saved_model.save(manager.checkpoint, "exported")
+    assert tf.saved_model.load("exported").v == 1
     tf.io.write_file("notes.txt", "new")
     assert tf.io.read_file("link") == b"new"
     tf.io.write_file("rows [1]*.csv", "row")

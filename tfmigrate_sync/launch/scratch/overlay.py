@@ -83,7 +83,8 @@ class _View:
             self._bind_read_only(path)
         for point in below:
             if not any(other in point.parents for other in below) and os.path.exists(point):
-                self.show(point)
+                with suppress(FileNotFoundError):  # it has been removed since
+                    self.show(point)
 
     def _try_overlay(self, folder: Path) -> None:
         lower, merged = folder / "empty", self._layers / "trial"

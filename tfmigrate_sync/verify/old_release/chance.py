@@ -68,10 +68,12 @@ def _shared(draw, kind, bridge, steps, device):
 
     def draw_shared(*arguments, **keywords):
         own = draw(*arguments, **keywords)
+        if "_class" in own.graph._attr_scope_map:  # an initializer, which is bound to its variable's server
+            return own
         if getattr(own.graph, "building_function", False):
             steps.doubts.add("its input pipeline draws random numbers, which an old release cannot share")
             return own
-        with own.graph.device(None), own.graph.device(device), own.graph.colocate_with(None, ignore_existing=True):
+        with own.graph.colocate_with(None, ignore_existing=True), own.graph.device(device):  # the function is here
             [shared] = tf.py_func(replace, [own], [own.dtype])
         shared.set_shape(own.get_shape())
         return shared

@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.client.session import BaseSession, _FetchMapper
+from tensorflow.python.training import supervisor
 
 from .bridge import unpacked
 
@@ -49,6 +50,7 @@ class Steps(object):
             return self._observe(session, fetches, feed_dict, frame, (options, run_metadata))
 
         tf.train.Optimizer.__init__, BaseSession.run = note_optimizer, run
+        supervisor.SVSummaryThread.run_loop = lambda thread: None  # it would take a batch at a moment of its own
         for name in "SyncReplicasOptimizer", "SyncReplicasOptimizerV2":
             if hasattr(tf.train, name):
                 self._patch_optimizer(getattr(tf.train, name))

@@ -53,7 +53,6 @@ class Crew:
             thread.run = self._in_role(thread.run, number, is_replica)  # type: ignore[method-assign]
             start(thread)
 
-        @wraps(submit)
         def submit_in_role(pool: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
             # Whichever of the pool's threads is first takes the task, so their names may not follow the tasks.
             frame: Any = sys._getframe(1)

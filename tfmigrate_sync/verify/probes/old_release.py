@@ -52,6 +52,7 @@ class OldReleaseObserver(OriginalObserver):
         os.close(far_writing)
         # Not files: a task that is ended flushes those, and would wait for the thread that reads this one.
         self._in, self._out = Connection(reading, writable=False), Connection(writing, readable=False)
+        os.dup(writing)  # the old process ends when this pipe closes, which must not be before the task is gone
         try:
             while True:
                 kind, *content = self._receive()

@@ -1,6 +1,8 @@
 """The probe that goes into every task of both programs."""
 
 import ast
+import os
+import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +18,8 @@ from tfmigrate_sync.verify.probes.source import Source
 
 if TYPE_CHECKING:
     from tfmigrate_sync.verify.probes.observer import Observer
+
+LAST_SECONDS = 3
 
 
 class VerifyProbe(Probe):
@@ -60,6 +64,9 @@ class VerifyProbe(Probe):
             line.send(None)
             line.recv()
         self._stopped.set()
+        if self._side == "original":
+            # Ending halts the script wherever it is, perhaps with a lock that the ending needs. Nothing here is missed.
+            threading.Timer(LAST_SECONDS, os.kill, [os.getpid(), signal.SIGKILL]).start()  # a daemon, like this thread
         end_task()
 
 

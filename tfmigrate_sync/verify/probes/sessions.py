@@ -13,6 +13,7 @@ from tensorflow.python.framework import dtypes, errors, ops, tensor_util
 from tensorflow.python.keras.optimizer_v2 import learning_rate_schedule as schedules
 from tensorflow.python.ops import array_ops, math_ops
 from tensorflow.python.training.optimizer import Optimizer
+from tensorflow.python.training.supervisor import SVSummaryThread
 from tensorflow.python.util import nest
 
 import tfmigrate_compat
@@ -74,6 +75,8 @@ class SessionObserver(OriginalObserver):
 
         step, report = Stepper.step, Member.report_blocked
         BaseSession.run = run
+        # At a moment of its own, this thread would take a batch from the chief's queue or iterator.
+        SVSummaryThread.run_loop = lambda thread: None
         Stepper.step = begin_step  # type: ignore[assignment,method-assign]
         Member.report_blocked = report_blocked  # type: ignore[assignment,method-assign]
 

@@ -53,7 +53,7 @@ class Variables:
         backprop.GradientTape.gradient = autograph.do_not_convert(note_sources)
 
     def read(self) -> State:
-        made = {number: reference() for number, (reference, _) in enumerate(self._made)}
+        made: dict[int, Any] = {number: reference() for number, (reference, _) in enumerate(self._made)}
         known = {number for number, v in made.items() if v is not None and (number in self._live or self._counts(v))}
         self._live = live = weakref.WeakValueDictionary({number: made[number] for number in sorted(known)})
         # A hand-written optimizer seldom troubles to mark its own state as not trainable.

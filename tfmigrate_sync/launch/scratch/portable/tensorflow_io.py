@@ -48,6 +48,7 @@ def redirect(view: View) -> None:
     _redirect_classes(to_read, to_write)
     _redirect_ops(view, to_read, to_write)
     _redirect_readers(view)
+    _redirect_saved_models(view)
 
 
 def _redirect_gfile(view: View) -> None:
@@ -104,6 +105,17 @@ def _redirect_classes(to_read: Callable[[Any], str], to_write: Callable[[Any], s
         (TFRecordWriter, "__init__", 1, "path", to_write),
     ):
         setattr(owner, method, _with_path(getattr(owner, method), position, name, locate))
+
+
+def _redirect_saved_models(view: View) -> None:
+    from tensorflow.python.saved_model import pywrap_saved_model as native
+
+    def folder(path: Any) -> str:
+        return os.path.dirname(view.to_read(os.path.join(os.fsdecode(path), "saved_model.pb")))
+
+    native.Save = lambda path: os.makedirs(path, exist_ok=True)  # all that it does
+    for name in "CreateFingerprintDef", "ReadSavedModelFingerprint", "SingleprintFromFP", "SingleprintFromSM":
+        setattr(native.fingerprinting, name, _with_path(getattr(native.fingerprinting, name), 0, "", folder))
 
 
 def _with_path(function: Callable[..., Any], position: int, name: str, locate: Callable[[Any], str]) -> Any:

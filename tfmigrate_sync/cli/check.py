@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tfmigrate_sync.check.checker import check
 from tfmigrate_sync.check.finding import Finding
-from tfmigrate_sync.cli.console import end_without_reader
 from tfmigrate_sync.errors import Location
 
 
@@ -19,10 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     findings = check([*options.paths, *map(Path, options.arguments)] or [Path()])
     lines = "\n".join(map(str, findings)) or "nothing found"
-    try:
-        print(json.dumps(list(map(_as_record, findings)), indent=2) if options.json else lines, flush=True)
-    except BrokenPipeError:
-        return end_without_reader()
+    print(json.dumps(list(map(_as_record, findings)), indent=2) if options.json else lines, flush=True)
     return 1 if findings else 0
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import sys
 import time
 
@@ -13,12 +12,6 @@ NEW_LINE_EVERY = 5.0  # seconds between the states of a progress bar, where it c
 _COLOURS = (36, 33, 32, 35, 34)
 _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 _RESET, _ERASE_LINE = "\x1b[0m", "\r\x1b[K"
-
-
-def end_without_reader() -> int:
-    """For when standard output has been closed, as `head` does. Returns the exit code."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 128 + signal.SIGPIPE
 
 
 class Console:

@@ -1,6 +1,7 @@
 """The `tfmigrate` command."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -42,5 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Refusal as refusal:
         print(f"tfmigrate: {refusal}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # the reader has gone, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 130

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfmigrate_sync.cli.console import Console, end_without_reader
+from tfmigrate_sync.cli.console import Console
 from tfmigrate_sync.cli.options import add_cluster_options, at_least, explaining, job_from
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.launch import orders
@@ -26,19 +26,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    try:
-        with nullcontext() if options.dry_run else Launcher(options.verbose) as launcher:
-            # Imported here, so that TensorFlow is already loading meanwhile.
-            from tfmigrate_sync.source.discover import find_script
+    with nullcontext() if options.dry_run else Launcher(options.verbose) as launcher:
+        # Imported here, so that TensorFlow is already loading meanwhile.
+        from tfmigrate_sync.source.discover import find_script
 
-            with explaining(script := options.script or find_script(Path.cwd())):
-                if launcher:
-                    write_data_files(script)
-                    return _run(launcher, _plan(options, script))
-                print(_describe(_plan(options, script)))
-                return 0
-    except BrokenPipeError:
-        return end_without_reader()
+        with explaining(script := options.script or find_script(Path.cwd())):
+            if launcher:
+                write_data_files(script)
+                return _run(launcher, _plan(options, script))
+            print(_describe(_plan(options, script)))
+            return 0
 
 
 def _plan(options: argparse.Namespace, script: Path) -> "Plan":

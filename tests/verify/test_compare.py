@@ -37,7 +37,9 @@ def test_a_long_unseeded_script_is_cut_short_and_its_ending_compared(launcher, t
     assert coverage.never_ran == {tmp_path / "native.py": [(53, 53)]}
 
 
-@pytest.mark.parametrize(("pair", "updates"), [("pipeline", 4), ("batch_norm", 10), ("uneven", 11), ("momentum", 15)])
+@pytest.mark.parametrize(
+    ("pair", "updates"), [("pipeline", 4), ("batch_norm", 10), ("uneven", 11), ("momentum", 15), ("sampled", 3)]
+)
 def test_right_conversions_raise_no_alarm(launcher, tmp_path, pair, updates):
     verdict = verify_pair(launcher, tmp_path, pair)
     assert (verdict.word, verdict.coverage.updates, verdict.coverage.complete) == ("equal", updates, True), verdict

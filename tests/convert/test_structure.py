@@ -106,13 +106,9 @@ def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
 
 
 def test_workers_whose_rates_drift_apart_after_the_window_fail_clearly(convert_script, run_script):
-    text = script(loop="if i == 25:\n    sess.run(set_rate, {new_rate: 0.01 * (1 + index)})").replace(
-        "range(3)", "range(30)"
-    )
-    rate = "rate, new_rate = tf.Variable(0.1, trainable=False), tf.placeholder(tf.float32, [])"
-    text = text.replace("    opt = ", f"    {rate}\n    set_rate = rate.assign(new_rate)\n    opt = ").replace(
-        "(0.1), 2", "(rate), 2"
-    )
+    text = script().replace("range(3)", "range(30)").replace("(0.1), 2", "(rate), 2")
+    text = text.replace("    opt = ", "    rate = tf.placeholder(tf.float32, [])\n    opt = ")
+    text = text.replace("index]}", "index], rate: 0.01 * (1 + index * (i > 25))}")
     failure = run_script(convert_script(text).script, workers=2).failure
     assert "different learning rates" in failure.summary + failure.details
 

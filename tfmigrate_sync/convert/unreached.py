@@ -17,9 +17,14 @@ def remove_unreached(conversion: Conversion, is_obstacle: Callable[[ast.AST], bo
 
 def _unreached(conversion: Conversion) -> list[ast.stmt]:
     code, shown = conversion.code, conversion.shown()
-    fields = ("id", "attr", "value")
-    mentioned = {word for node in shown for field in fields if isinstance(word := getattr(node, field, None), str)}
-    mentioned |= {node.name for node in shown if isinstance(node, ast.alias)} | {"main"}
+    names = [node for node in shown if isinstance(node, ast.Name)]
+    # A name that is bound to something else, such as a local variable, is no mention.
+    free = [name for name in names if not code.definitions(name) or not all(map(_is_value, code.definitions(name)))]
+    mentioned = {name.id for name in free if isinstance(name.ctx, ast.Load)} | {"main"}
+    mentioned |= {
+        word for n in shown for field in ("attr", "value") if isinstance(word := getattr(n, field, None), str)
+    }
+    mentioned |= {node.name for node in shown if isinstance(node, ast.alias)}
     is_open = bool({"getattr", "globals", "locals", "eval"} & {getattr(node, "id", "") for node in shown})
     found: list[ast.stmt] = []
     for node in shown:
@@ -32,3 +37,7 @@ def _unreached(conversion: Conversion) -> list[ast.stmt]:
         elif isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'" and not node.orelse:
             found += [node] * (code.module(node).path != conversion.plan.program.script)
     return found
+
+
+def _is_value(definition: ast.AST) -> bool:
+    return isinstance(definition, ast.Name | ast.arg)

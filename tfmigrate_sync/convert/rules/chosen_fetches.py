@@ -181,6 +181,9 @@ class _Sources:
         is_graph = held and all(isinstance(leaf, Tensor | Variable) for leaf in leaves(held))
         if not is_graph or len({self.conversion.paths.text(value) for value in sorted(held, key=order)}) > 1:
             raise Unreachable
+        made_here = {self.code.at(tensor.origin[-1]) for tensor in self.values.tensors(node) if tensor.origin}
+        if any(each in made_here and self.code.api(each) != "no_op" for each in ast.walk(node)):
+            raise Unreachable  # a name cannot stand for what is only made when it is fetched
         # Its items are written out, so there must be as many whatever the arguments are.
         if is_opened and not self._has_fixed_items(node):
             raise Unreachable

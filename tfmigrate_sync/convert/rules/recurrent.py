@@ -8,7 +8,7 @@ from tfmigrate_sync.convert.tables import redirect, same_names
 STAGE = Stage.CALLS
 
 _CELLS = same_names("nn.rnn_cell.", "rnn", "BasicLSTMCell BasicRNNCell GRUCell LSTMCell")
-_CELLS |= same_names("contrib.rnn.", "rnn", "LSTMBlockCell")
+_CELLS |= same_names("contrib.rnn.", "rnn", "LSTMBlockCell NASCell")
 _OTHERS = {
     **same_names("nn.rnn_cell.", "rnn", "DropoutWrapper LSTMStateTuple MultiRNNCell RNNCell ResidualWrapper"),
     **same_names("nn.rnn_cell.", "rnn", "OutputProjectionWrapper"),

@@ -23,6 +23,7 @@ class Scope:
     initializer: Any = None
     regularizer: Any = None
     reuse: bool = False
+    custom_getter: Any = None  # is given a function that finds a variable, and its arguments
     partitioner: Any = None
 
     def below(self, name: str) -> str:
@@ -46,6 +47,7 @@ def scope(
     initializer: Any = None,
     regularizer: Any = None,
     reuse: bool | None = None,
+    custom_getter: Any = None,
     partitioner: Any = None,
 ) -> Iterator[Scope]:
     outer = current_scope()
@@ -58,6 +60,7 @@ def scope(
     inner.initializer = initializer or inner.initializer
     inner.regularizer = regularizer or inner.regularizer
     inner.partitioner = partitioner or inner.partitioner
+    inner.custom_getter = custom_getter or inner.custom_getter
     inner.reuse = bool(reuse) or inner.reuse
     _scopes.append(inner)
     try:
@@ -127,6 +130,9 @@ def get(
 ) -> Any:
     """The variable called `name` in the current scope, made on first use."""
     path = current_scope().below(name)
+    if getter := current_scope().custom_getter:
+        given = {"shape": shape, "dtype": dtype or tf.float32, "initializer": initializer, "regularizer": regularizer}
+        return getter(getter=_get_by_path, name=path, trainable=trainable, initial_value=initial_value, **given)
     if initializer is not None and not callable(initializer):
         initial_value = initializer
 
@@ -147,6 +153,11 @@ def get(
     whole = draw if initial_value is None else initial_value
     cut = partitioner or current_scope().partitioner
     return cut(path, shape, dtype, whole, make) if cut else make(path, whole)
+
+
+def _get_by_path(name: str, *args: Any, **kwargs: Any) -> Any:
+    with scope(replace(current_scope(), name="", custom_getter=None)):
+        return get(name, *args, **kwargs)
 
 
 def global_step() -> tf.Variable:

@@ -3,7 +3,7 @@
 import ast
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -99,6 +99,12 @@ class Code:
     def definitions(self, name: ast.AST) -> list[ast.AST]:
         """The bindings that may reach a name: targets, parameters, imports, functions and classes."""
         return self._definitions.get(name, [])
+
+    def forget_assignments(self, kept: Container[ast.AST]) -> None:
+        """Those that have been removed reach nothing any more."""
+        for found in self._definitions.values():
+            if not all(isinstance(each, ast.Name) and each not in kept for each in found):
+                found[:] = [each for each in found if not isinstance(each, ast.Name) or each in kept]
 
     def uses(self, definition: ast.AST) -> list[ast.Name]:
         return self._uses.get(definition, [])

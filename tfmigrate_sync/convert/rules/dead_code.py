@@ -28,6 +28,7 @@ def apply(conversion: Conversion) -> None:
         nodes = conversion.shown()
         sizes.append(len(nodes) + sum(1 for document in conversion.code.documents.values() for _ in document.walk()))
         _Sweep(conversion, nodes).run()
+    conversion.code.forget_assignments(set(conversion.shown()))
     _note_idle_flags(conversion)
 
 

@@ -126,6 +126,7 @@ def test_spells_out_old_habits_and_keeps_what_other_arguments_need(convert_scrip
                     assert pickle.load(open("kept%d" % index)) == [3.0] and time.clock() >= 0
                     assert isinstance([], collections.Iterable) and isinstance(OrderedDict(), Mapping)
                     print "x".decode("ascii"), np.zeros(1).tostring()
+                    assert len(np.array([[1], [2, 3]])) == 2
                 describe()
             """,
             hooks="""

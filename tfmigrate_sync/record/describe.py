@@ -75,6 +75,7 @@ def _plain(thing: Any) -> Plain:
         return cast(Plain, thing)
     classes = tuple(base.__name__ for base in kind.__mro__[:-1])
     if issubclass(kind, np.ndarray | np.generic):
-        return Plain((*classes, "integers" if thing.dtype.kind in "biu" else "reals"))
+        kinds = dict.fromkeys("biu", "integers") | {"O": "objects"}
+        return Plain((*classes, kinds.get(thing.dtype.kind, "reals")))
     is_short = kind in (int, bool) or (kind is str and len(thing) <= MAX_TEXT)
     return Plain(classes, thing if is_short else None)

@@ -32,6 +32,7 @@ def apply(conversion: Conversion) -> None:
             _format_arrays(conversion, node)
         elif isinstance(node, ast.Call):
             _pass_numbers(conversion, node)
+            _allow_ragged(conversion, node)
         if isinstance(node, ast.Call | ast.Name) and code.module(node).python2:
             _keep_python2_meaning(conversion, node)
 
@@ -70,6 +71,15 @@ def _pass_numbers(conversion: Conversion, call: ast.Call) -> None:
     if name in ("float", "int") or (name.startswith("math.") and name not in ("math.fsum", "math.prod")):
         for argument in call.args:
             _as_number(conversion, argument)
+
+
+def _allow_ragged(conversion: Conversion, call: ast.Call) -> None:
+    """Old NumPy made an array of objects from rows of different lengths."""
+    is_bare = len(call.args) == 1 and not call.keywords
+    if conversion.code.dotted(call.func) in ("numpy.array", "numpy.asarray") and is_bare:
+        held = conversion.values(call)
+        if held and all(is_of(value, "objects") for value in held):
+            conversion.add(call, "dtype=object")
 
 
 def _as_number(conversion: Conversion, node: ast.expr) -> None:

@@ -39,7 +39,9 @@ def handles(conversion: Conversion) -> dict[ast.Call, str | None]:
 def _passes_hooks_by(conversion: Conversion, fetch: Fetch) -> bool:
     """Hooks saw only the runs of the monitored session, and not those of the session inside it."""
     code, values, call = conversion.code, conversion.values, fetch.call
-    if fetch.kind != "run" or not any(name.endswith("Hook") for name in code.api_names()):
+    names = code.api_names()
+    has_hooks = any(name.endswith("Hook") or name.startswith("summary.") for name in names)
+    if fetch.kind != "run" or not has_hooks or not any(name.startswith("train.Monitored") for name in names):
         return False
     classes = [outer for outer in code.ancestors(call) if isinstance(outer, ast.ClassDef)]
     if any(code.api(base).endswith("Hook") for outer in classes for base in outer.bases):

@@ -1,5 +1,6 @@
 """Finds, reads and writes the variables of the conversion."""
 
+import ctypes
 import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -19,6 +20,7 @@ from tfmigrate_sync.verify.messages import State, Variable, of_worker
 
 # An assignment returns a second object for the same variable, and a coordinator cannot read its workers' own.
 IGNORED = resource_variable_ops._UnreadVariable, ps_values.PerWorkerVariable
+LARGE = 1 << 20  # bytes
 
 
 class Variables:
@@ -77,6 +79,8 @@ class Variables:
                 value = value.reshape(variable.shape).astype(variable.dtype.as_numpy_dtype)
                 for copy in getattr(_container(variable), "_values", [variable]):
                     raw.assign_variable_op(copy.handle, constant_op.constant(value))
+        if sum(value.nbytes for value in values.values()) > LARGE and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+            libc.malloc_trim(0)  # glibc would keep the gaps that these copies leave, more of them at each update
 
     def _counts(self, variable: Any) -> bool:
         is_numeric = variable.dtype.is_floating or variable.dtype.is_integer

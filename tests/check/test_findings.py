@@ -98,6 +98,7 @@ CASES = {
         (LEGACY.replace('"b:1"', '"a:2"').rstrip(), "  # here"),
         (LEGACY, ""),
         (LEGACY.replace('"b:1"', '"a:2"'), "import os\nos.environ['CUDA_VISIBLE_DEVICES'] = sys.argv[2]"),
+        (LEGACY.replace('"b:1"', '"a:2"'), "# CUDA_VISIBLE_DEVICES=0 python train.py worker 0"),
     ],
     "TM108": [
         (

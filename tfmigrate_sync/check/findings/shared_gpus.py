@@ -11,13 +11,13 @@ from tfmigrate_sync.source.hosts import Experiments, shape_of
 
 CODE = "TM107"
 
-_LIMITS = "allow_growth|ALLOW_GROWTH|memory_fraction|memory_growth|visible_device|device_count"
+_LIMITS = "CUDA_VISIBLE_DEVICES|allow_growth|ALLOW_GROWTH|memory_fraction|memory_growth|visible_device|device_count"
 
 
 def find(subject: Subject) -> Iterator[Finding]:
     if subject.style != "legacy" or subject.mentions(_LIMITS) or not (servers := subject.study.survey.of("server")):
         return
-    if any("CUDA_VISIBLE_DEVICES" in module.text for module in subject.study.program.modules):
+    if any("CUDA_VISIBLE_DEVICES" in module.text for module in subject.program.modules):
         return  # a comment tells how to start the tasks
     with suppress(Refusal):
         shape = shape_of(Experiments(subject.study).untouched()[0])

@@ -31,4 +31,4 @@ class Rows:
 
         values, indices = tf.numpy_function(combine, [messages], [dtype, tf.int64], stateful=False)
         values = tf.ensure_shape(values, [None, *row_shape])
-        return tf.IndexedSlices(values, tf.ensure_shape(indices, [None]), tf.shape(self.variable))
+        return tf.IndexedSlices(values, tf.ensure_shape(indices, [None]), tf.constant(self.variable.shape.as_list()))

@@ -62,7 +62,7 @@ def _start_afresh(bridge):
 
     file_io.file_exists = lambda path: exists(path) and not is_hidden(path)
     file_io.read_file_to_string = read_unless_hidden
-    time.sleep = lambda seconds: sleep(min(seconds, LONGEST_SLEEP))
+    time.sleep = lambda seconds: sleep(min(float(seconds), LONGEST_SLEEP))
 
 
 def _read_mnist_from(folder):

@@ -180,7 +180,8 @@ class FunctionObserver(Observer):
     def _stop_if_window_is_closed(self) -> None:
         if self._updates >= self.terms.steps:
             step = self._steps.get(self.worker)
-            self.close_window(step and step.thread)  # a strategy passes the exception on to the script's thread
+            # A strategy passes the exception on to the script's thread.
+            self.close_window(step.thread if step else None)
 
     def _offer_if_pending(self, then: Next) -> None:
         if self._givers:

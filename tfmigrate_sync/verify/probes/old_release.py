@@ -46,7 +46,7 @@ class OldReleaseObserver(OriginalObserver):
         assert self.terms.old_release
         python = self.terms.old_release.python
         (reading, far_writing), (far_reading, writing) = os.pipe(), os.pipe()
-        command = [python, "-Bu", "-c", START, str(far_reading), str(far_writing), Path(__file__).parents[1]]
+        command = [str(python), "-Bu", "-c", START, str(far_reading), str(far_writing), str(Path(__file__).parents[1])]
         self._process = subprocess.Popen(command, pass_fds=(far_reading, far_writing))
         os.close(far_reading)
         os.close(far_writing)

@@ -45,10 +45,11 @@ def as_script_writer(output: Output, notebook: Notebook, start: Callable[[str], 
     mode, texts[script] = "", ""
     for cell, text in _by_cell(notebook, texts[notebook.path]).items():
         typed = [magics.typed(line) for line in text if magics.typed(line).startswith(("!", "%pip", "%conda"))]
-        code = [line for line in text if not magics.typed(line) or not line.startswith("pass")]
+        kept = [line for line in text if not magics.typed(line) or not line.startswith("pass")]
         sources[cell] = ["\n".join(typed)] * bool(typed)
-        if any(code):
-            texts[script] += (part := "\n".join([*code, ""]))
+        if any(kept):
+            part = "\n".join([*kept, ""])
+            texts[script] += part
             sources[cell].append(f"%%writefile {mode}{script.name}\n{part}")
             mode = "-a "
     sources[max(sources)].append(start(script.name))

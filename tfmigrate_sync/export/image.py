@@ -34,8 +34,8 @@ def find_source(given: str | None) -> Source:
     """A wheel, a folder or a URL. By default it is the one that this copy was installed from."""
     text = given or _own_origin()
     if re.match(r"(git\+)?file://", text):
-        path = urlsplit(text).path
-        text = url2pathname(path.partition("@")[0] if text.startswith("git+") else path)
+        quoted = urlsplit(text).path
+        text = url2pathname(quoted.partition("@")[0] if text.startswith("git+") else quoted)
     elif re.match(r"[a-z+]+://", text):
         return Source(text)
     path = Path(text).absolute()

@@ -15,6 +15,7 @@ import yaml
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.export import image
 from tfmigrate_sync.export.files import Export, Settings, as_argument, from_here, task_command
+from tfmigrate_sync.export.image import Source
 from tfmigrate_sync.launch.converted import stated_counts
 from tfmigrate_sync.launch.plan import Plan
 
@@ -38,7 +39,7 @@ class Volume:
 @dataclass(frozen=True)
 class Deployment:
     image: str
-    source: image.Source
+    source: Source
     volumes: Sequence[Volume] = ()
 
 

@@ -38,7 +38,8 @@ def apply(conversion: Conversion) -> None:
 
 def _changes_shared_array(conversion: Conversion, change: ast.AugAssign) -> bool:
     """Whether this changes, in place, an array that is made only once. Each further pass would change it again."""
-    code, array = conversion.code, change.target
+    code = conversion.code
+    array: ast.expr = change.target
     while isinstance(array, ast.Subscript):
         array = array.value
     if not isinstance(array, ast.Name) or conversion.values.tensors(change.value):

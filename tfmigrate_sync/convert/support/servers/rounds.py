@@ -26,7 +26,8 @@ class Gradients:
 
     def combine(self, messages: Sequence[Any]) -> Any:
         dense, sparse = zip(*messages, strict=True)
-        rows = [aggregate.sparse(*zip(*each, strict=True), self.sums) for each in zip(*sparse, strict=True)]
+        by_variable = (zip(*each, strict=True) for each in zip(*sparse, strict=True))
+        rows = [aggregate.sparse(values, indices, self.sums) for values, indices in by_variable]
         return aggregate.dense(dense, self.sums), rows
 
     def unpack(self, message: Any) -> list[Any]:

@@ -69,10 +69,12 @@ def test_partitioned_variables_resume_from_the_originals_checkpoint(convert_scri
 
 def test_each_worker_has_its_own_modules_flags_and_random_state(run_on_support, write_script):
     write_script("from . import state\n\ndef draw():\n    return state.seen", "job/data/__init__.py")
-    write_script("from absl import flags\n\nflags.DEFINE_integer('size', 10, '')\nseen = []", "job/data/state.py")
+    write_script(
+        "from absl import flags\n\nflags.DEFINE_integer('size', 10, '')\nseen = []\nclass Box: ...", "job/data/state.py"
+    )
     said = run_on_support(
         """
-        import random
+        import pickle, random
         import numpy as np
         import tensorflow as tf
         from absl import app, flags
@@ -80,6 +82,8 @@ def test_each_worker_has_its_own_modules_flags_and_random_state(run_on_support, 
 
         cluster.start(tf.distribute.ParameterServerStrategy, workers=3, ps=1)
         import data
+
+        class Own: ...
 
         def main(_):
             from data.state import seen
@@ -89,6 +93,8 @@ def test_each_worker_has_its_own_modules_flags_and_random_state(run_on_support, 
             random.seed(cluster.task_index)
             seen.append(cluster.task_index)
             with loops.Loop():  # all have seeded by now
+                for kind in Own, data.state.Box:
+                    assert type(pickle.loads(pickle.dumps(kind()))) is kind
                 print(data.draw(), flags.FLAGS.size, np.random.randint(1000), random.randrange(1000))
 
         app.run(main)

@@ -95,7 +95,9 @@ def test_help_imports_no_tensorflow():
 def started(write_script, tmp_path):
     """The real command, on a script that never ends."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with psutil.Popen([*COMMAND, "run", write_script(ENDLESS)], cwd=tmp_path, text=True, **pipes) as command:
+    # A suite that was started in the background ignores SIGINT, and so would its children.
+    options = pipes | {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with psutil.Popen([*COMMAND, "run", write_script(ENDLESS)], cwd=tmp_path, text=True, **options) as command:
         yield command
         with contextlib.suppress(psutil.NoSuchProcess):
             command.kill()

@@ -1,5 +1,6 @@
 """The model's code runs again for each tf.function that uses it. This keeps those passes alike."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -37,6 +38,11 @@ def collect(name: str, value: Any) -> None:
     current.collections.setdefault(name, []).append(value)
 
 
+def take(name: str) -> list[Any]:
+    """Empties a collection, and returns what it held."""
+    return current.collections.pop(name, [])
+
+
 def collected(key: str, scope: str | None = None) -> list[Any]:
-    """What was collected under `key`; with `scope`, only the items whose names start with it."""
-    return [item for item in current.collections.get(key, []) if not scope or item.name.startswith(scope)]
+    """What was collected under `key`; with `scope`, only the items whose names start with that pattern."""
+    return [item for item in current.collections.get(key, []) if not scope or re.match(scope, item.name)]

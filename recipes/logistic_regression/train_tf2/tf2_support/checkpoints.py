@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import time
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,12 +12,35 @@ import tensorflow as tf
 
 from . import weights
 
+_NAMES_OF_0X = {
+    "lstm_cell/kernel": "LSTMCell/W_0",
+    "lstm_cell/bias": "LSTMCell/B",
+    "lstm_cell/projection/kernel": "LSTMCell/W_P_0",
+    **{f"lstm_cell/w_{gate}_diag": f"LSTMCell/W_{gate.upper()}_diag" for gate in "fio"},
+    "basic_lstm_cell": "BasicLSTMCell",
+    "basic_rnn_cell": "BasicRNNCell",
+    "gru_cell/gates": "GRUCell/Gates",
+    "gru_cell/candidate": "GRUCell/Candidate",
+    r"multi_rnn_cell/cell_(\d+)": r"MultiRNNCell/Cell\1",
+    "bidirectional_rnn/fw": "BiRNN/FW",
+    "bidirectional_rnn/bw": "BiRNN/BW",
+    "rnn": "RNN",
+    "kernel": "Linear/Matrix",
+    "bias": "Linear/Bias",
+}
+
 
 class Saver:
     def __init__(
-        self, var_list: Sequence[tf.Variable] | Mapping[str, tf.Variable] | None = None, max_to_keep: int | None = 5
+        self,
+        var_list: Sequence[tf.Variable] | Mapping[str, tf.Variable] | None = None,
+        max_to_keep: int | None = 5,
+        keep_checkpoint_every_n_hours: float = 10000.0,
+        empty_meta_file: bool = False,
     ) -> None:
-        self.var_list, self.max_to_keep = var_list, max_to_keep
+        self.var_list, self.max_to_keep, self.empty_meta_file = var_list, max_to_keep, empty_meta_file
+        self.keep_every = keep_checkpoint_every_n_hours * 3600
+        self.next_to_keep = time.time() + self.keep_every
         self.last_checkpoints: list[str] = []
 
     def variables(self) -> Mapping[str, tf.Variable]:
@@ -24,7 +48,7 @@ class Saver:
             return self.var_list
         return weights.by_name if self.var_list is None else {weights.name_of(v): v for v in self.var_list}
 
-    def save(self, save_path: str, global_step: Any = None) -> str:
+    def save(self, save_path: str, global_step: Any = None, latest_filename: str | None = None) -> str:
         path = str(save_path) if global_step is None else f"{save_path}-{int(tf.convert_to_tensor(global_step))}"
         tf.io.gfile.makedirs(os.path.dirname(path) or ".")
         earlier = [kept for kept in self.last_checkpoints if os.path.abspath(kept) != os.path.abspath(path)]
@@ -33,21 +57,27 @@ class Saver:
         for prefix in [*spares, path]:
             self._write(prefix)
             self.last_checkpoints = [*earlier, prefix][-(self.max_to_keep or 0) :]
-            self._write_list(os.path.dirname(path))
+            self._write_list(os.path.dirname(path), latest_filename or "checkpoint")
         # The list names the new checkpoint before an old one goes, so a kill in between loses nothing.
-        for old in {*earlier, *spares} - set(self.last_checkpoints):
-            _delete(old)
+        for old in [prefix for prefix in [*earlier, *spares] if prefix not in self.last_checkpoints]:
+            if old in earlier and _written_at(old) > self.next_to_keep:
+                self.next_to_keep += self.keep_every
+            else:
+                _delete(old)
         return path
 
     def _write(self, prefix: str) -> None:
-        names, values = list(self.variables()), [v.read_value() for v in self.variables().values()]
-        tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=[""] * len(names), tensors=values)
+        names, slices = zip(*map(_stored_as, self.variables()), strict=True)
+        values = [v.read_value() for v in self.variables().values()]
+        tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=values)
+        if self.empty_meta_file:
+            tf.io.write_file(f"{prefix}.meta", "")
 
     def recover_last_checkpoints(self, checkpoint_paths: Sequence[str]) -> None:
         """Takes over those of an earlier run, so that they are deleted in their turn."""
         self.last_checkpoints = list(checkpoint_paths)
 
-    def _write_list(self, folder: str) -> None:
+    def _write_list(self, folder: str, name: str) -> None:
         def quoted(path: str) -> str:
             return '"' + os.path.relpath(path, folder or ".").replace("\\", "\\\\").replace('"', '\\"') + '"'
 
@@ -56,14 +86,39 @@ class Saver:
         draft = os.path.join(folder, f"checkpoint.{uuid.uuid4().hex}")
         with tf.io.gfile.GFile(draft, "w") as file:
             file.write("".join(lines))
-        tf.io.gfile.rename(draft, os.path.join(folder, "checkpoint"), overwrite=True)
+        tf.io.gfile.rename(draft, os.path.join(folder, name), overwrite=True)
 
     def restore(self, save_path: str) -> None:
         reader = tf.train.load_checkpoint(save_path)
-        if missing := [name for name in self.variables() if not reader.has_tensor(name)]:
+        keys = {name: _key_in(reader, _stored_as(name)[0]) for name in self.variables()}
+        if missing := [name for name, key in keys.items() if not key]:
             raise ValueError(f"The checkpoint {save_path} has no value for {', '.join(missing)}.")
         for name, variable in self.variables().items():
-            variable.assign(reader.get_tensor(name))
+            key, part = keys[name], _stored_as(name)[1]
+            stored = {"tensor_names": [key], "shape_and_slices": [part], "dtypes": [variable.dtype]}
+            variable.assign(tf.raw_ops.RestoreV2(prefix=save_path, **stored)[0] if part else reader.get_tensor(key))
+
+
+def _key_in(reader: Any, name: str) -> str | None:
+    """A recurrent cell's variables had other names in 0.x, and others again in 1.0 and 1.1."""
+    oldest = name
+    for pattern, earlier in _NAMES_OF_0X.items():
+        oldest = re.sub(rf"\b{pattern}\b", earlier, oldest)
+    later = re.sub(r"\bbias\b", "biases", re.sub(r"\bkernel\b", "weights", name))
+    return next((key for key in [name, *[oldest, later] * ("_cell" in name)] if reader.has_tensor(key)), None)
+
+
+def _stored_as(name: str) -> tuple[str, str]:
+    """A part of a partitioned variable, or of its optimizer's state, is a slice of the whole."""
+    part = re.fullmatch(r"((.*)/part_\d+)(/.*)?", name)
+    return (part[2] + (part[3] or ""), weights.slices[part[1]]) if part and part[1] in weights.slices else (name, "")
+
+
+def _written_at(prefix: str) -> float:
+    try:
+        return float(tf.io.gfile.stat(f"{prefix}.index").mtime_nsec / 1e9)
+    except tf.errors.NotFoundError:
+        return 0.0
 
 
 def _delete(prefix: str) -> None:

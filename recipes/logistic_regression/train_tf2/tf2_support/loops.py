@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -14,6 +14,7 @@ class Callback:
     """Is told about each step of a Loop."""
 
     loop: Any  # the Loop, from its start on
+    inputs: Mapping[str, Any] = {}  # what `before_step` wants passed to the model
 
     def begin(self) -> None:
         """Called before the weights are restored."""
@@ -42,13 +43,16 @@ class Loop:
         hooks: Sequence[Callback] | None = None,
         chief_only_hooks: Sequence[Callback] | None = None,
         global_step: tf.Variable | None = None,
+        init_fn: Callable[[], object] | None = None,
     ) -> None:
         self.callbacks = [*((chief_only_hooks or []) if cluster.task_index == 0 else []), *(hooks or [])]
-        self.global_step = global_step
+        self.global_step, self.init_fn = global_step, init_fn
         self.is_stopping = False
 
     def resume(self) -> None:
         """Called on the chief. The other workers then get its weights."""
+        if self.init_fn:
+            self.init_fn()
 
     def step(self) -> int:
         if self.global_step is None:
@@ -117,25 +121,33 @@ class SavingLoop(Loop):
         if state := self.checkpoint_dir and tf.train.get_checkpoint_state(self.checkpoint_dir):
             self.saver.restore(state.model_checkpoint_path)
             self.saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
+        else:
+            super().resume()
 
 
-class _Timer:
+class Timer:
     """Is due at first, and then every so many steps or seconds."""
 
-    def __init__(self, every_secs: float | None, every_steps: int | None) -> None:
+    def __init__(self, every_secs: float | None = None, every_steps: int | None = None) -> None:
         self.every_secs, self.every_steps = every_secs, every_steps
         self.last_step: int | None = None
         self.last_time = 0.0
 
-    def is_due(self, step: int) -> bool:
+    def should_trigger_for_step(self, step: int) -> bool:
         if self.last_step is None:
             return True
         if self.every_steps:
             return step >= self.last_step + self.every_steps
         return step != self.last_step and time.monotonic() >= self.last_time + (self.every_secs or 0)
 
-    def reset(self, step: int) -> None:
+    def update_last_triggered_step(self, step: int) -> tuple[float | None, int | None]:
+        """Returns the seconds and the steps since the last time."""
+        last_step, last_time = self.last_step, self.last_time
         self.last_step, self.last_time = step, time.monotonic()
+        return (None, None) if last_step is None else (self.last_time - last_time, step - last_step)
+
+    def last_triggered_step(self) -> int | None:
+        return self.last_step
 
 
 class Checkpoint(Callback):
@@ -149,20 +161,20 @@ class Checkpoint(Callback):
         at_end: bool = True,
     ) -> None:
         self.path = os.path.join(checkpoint_dir, checkpoint_basename)
-        self.timer, self.saver, self.at_end = _Timer(save_secs, save_steps), saver or checkpoints.Saver(), at_end
+        self.timer, self.saver, self.at_end = Timer(save_secs, save_steps), saver or checkpoints.Saver(), at_end
 
     def save(self) -> None:
-        self.timer.reset(self.loop.step())
+        self.timer.update_last_triggered_step(self.loop.step())
         self.saver.save(self.path, self.loop.step())
 
     def after_start(self) -> None:
         if tf.io.gfile.exists(f"{self.path}-{self.loop.step()}.index"):  # the one that was just restored
-            self.timer.reset(self.loop.step())
+            self.timer.update_last_triggered_step(self.loop.step())
         else:
             self.save()
 
     def after_step(self, values: Any) -> None:
-        if self.timer.is_due(self.loop.step()):
+        if self.timer.should_trigger_for_step(self.loop.step()):
             self.save()
 
     def end(self) -> None:
@@ -193,17 +205,17 @@ class Summaries(Callback):
         summary_writer: summaries.Writer | None = None,
         select: steps.Select = lambda outputs: summaries.merge_all(),
     ) -> None:
-        self.timer, self.select = _Timer(save_secs, save_steps), select
+        self.timer, self.select = Timer(save_secs, save_steps), select
         self.is_wanted = bool(save_steps or save_secs) and bool(output_dir or summary_writer)
         self.output_dir, self.writer = output_dir, summary_writer
 
     def before_step(self) -> steps.Select | None:
-        return self.select if self.is_wanted and self.timer.is_due(self.loop.step() + 1) else None
+        return self.select if self.is_wanted and self.timer.should_trigger_for_step(self.loop.step() + 1) else None
 
     def after_step(self, values: Any) -> None:
         if values is not None:
             self.writer = self.writer or summaries.Writer(self.output_dir or ".")
-            self.timer.reset(self.loop.step())
+            self.timer.update_last_triggered_step(self.loop.step())
             for summary in tf.nest.flatten(values):
                 self.writer.add_summary(summary, self.loop.step())
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import cluster, tracing, updates
+from . import stand_ins, tracing, updates
 
 Select = Callable[[Any], Any]  # picks tensors from what the model returned
 
@@ -28,7 +28,7 @@ class Model:
         returned = []
         tf.function(lambda: returned.append(self(**switches)), autograph=False).get_concrete_function()
         tracing.current = tracing.current.branch(in_model=False)
-        updates.prepare()
+        updates.prepare(tracing.take("pending"))
         return returned[0]
 
     def __call__(self, *inputs: Any, **switches: Any) -> Any:
@@ -54,7 +54,11 @@ def stand_in(spec: tf.TensorSpec) -> tf.Tensor:
 
 
 def to_numpy(values: Any) -> Any:
-    return tf.nest.map_structure(lambda value: value.numpy() if hasattr(value, "numpy") else value, values)
+    if type(values) in (list, tuple):  # tf.nest takes as long as a small model's step
+        return type(values)(map(to_numpy, values))
+    if tf.nest.is_nested(values):
+        return tf.nest.map_structure(to_numpy, values)
+    return values.numpy() if hasattr(values, "numpy") else values
 
 
 def _read(values: Any) -> Any:
@@ -68,40 +72,34 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     signature = inspect.signature(function)
     selects: dict[Any, Select] = {}
-    is_collective: list[bool] = []
-    readers: list[Any] = []  # the first trace finds the datasets that this step takes a batch from
+    draws: dict[Any, list[stand_ins.Draw]] = {}  # for each set of selects, a first trace finds the batches to read
 
-    def in_replica(inputs: dict[str, Any], batches: list[Any], wanted: tuple[Any, ...]) -> Any:
+    def compute(inputs: dict[str, Any], batches: list[Any], wanted: tuple[Any, ...]) -> Any:
         outside = tracing.current
-        for reader, batch in zip(readers, batches, strict=True):
-            reader.arrived.append(batch)
+        for draw, batch in zip(draws.get(wanted, []), batches, strict=True):
+            draw.reader.arrived[draw.turn] = batch
         try:
             results = _read(function(**inputs))
-            readers[:] = tracing.current.collections.pop("readers", [])
             extras = [_read(selects[key](tracing.collected("outputs")[-1])) for key in wanted]
-            is_collective.append(updates.apply_pending())
+            draws.setdefault(wanted, stand_ins.draws_for(results, extras))
+            return stand_ins.settled((results, extras)), tracing.take("pending")
         finally:
             tracing.current = outside
-        return results, extras
 
-    @tf.function(autograph=False, reduce_retracing=True)
-    def compiled(step_inputs: dict[str, Any], step_batches: list[Any], wanted: tuple[Any, ...]) -> Any:
-        # These parameters name operations, so they must not be what a model may call a scope.
-        return cluster.strategy.run(lambda: in_replica(step_inputs, step_batches, wanted))
+    compiled = updates.Step(compute)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
-        inputs = {name: tf.convert_to_tensor(np.asarray(value)) for name, value in given.items()}
+        given = dict(zip(signature.parameters, args, strict=False)) | kwargs
         asked = {callback: select for callback in callbacks if (select := callback.before_step())}
+        for callback in callbacks:
+            given |= callback.inputs
+        inputs = {name: tf.constant(np.asarray(value)) for name, value in given.items() if value is not None}
         selects.update({id(select.__code__): select for select in asked.values()})
         wanted = tuple(id(select.__code__) for select in asked.values())
-        if not is_collective:
-            compiled.get_concrete_function(inputs, [], wanted)
-        batches = [reader.read() for reader in readers]
-        if is_collective[0]:
-            updates.join()
-        results, extras = compiled(inputs, batches, wanted)
+        if wanted not in draws:
+            compiled.trace(inputs, [], wanted)
+        results, extras = compiled(inputs, [draw.reader.read() for draw in draws[wanted]], wanted)
         selected = dict(zip(asked, to_numpy(extras), strict=True))
         for callback in list(callbacks):
             callback.after_step(selected.get(callback))

@@ -43,7 +43,8 @@ class Writer:
     def __init__(self, logdir: str, max_queue: int = 10, flush_secs: int = 120, filename_suffix: str = "") -> None:
         self.writer = tf.summary.create_file_writer(str(logdir), max_queue, flush_secs * 1000, filename_suffix or None)
 
-    def add_summary(self, summary: bytes, global_step: Any = None) -> None:
+    def add_summary(self, summary: Any, global_step: Any = None) -> None:
+        summary = summary if isinstance(summary, bytes) else summary.SerializeToString()
         with self.writer.as_default():
             tf.summary.experimental.write_raw_pb(summary, step=int(global_step or 0))
 

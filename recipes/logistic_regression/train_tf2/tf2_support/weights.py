@@ -10,7 +10,8 @@ import tensorflow as tf
 from . import cluster, tracing
 
 by_name: dict[str, tf.Variable] = {}
-shared: list[tf.Variable] = []  # the ones that every worker holds
+shared: dict[str, tf.Variable] = {}  # the ones that are not one worker's own
+slices: dict[str, str] = {}  # where each part of a partitioned variable lies in the whole
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Scope:
     initializer: Any = None
     regularizer: Any = None
     reuse: bool = False
+    custom_getter: Any = None  # is given a function that finds a variable, and its arguments
+    partitioner: Any = None
 
     def below(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name
@@ -43,6 +46,8 @@ def scope(
     initializer: Any = None,
     regularizer: Any = None,
     reuse: bool | None = None,
+    custom_getter: Any = None,
+    partitioner: Any = None,
 ) -> Iterator[Scope]:
     outer = current_scope()
     if isinstance(name_or_scope, Scope):
@@ -53,6 +58,8 @@ def scope(
         inner = replace(outer, name=outer.below(name_or_scope))
     inner.initializer = initializer or inner.initializer
     inner.regularizer = regularizer or inner.regularizer
+    inner.partitioner = partitioner or inner.partitioner
+    inner.custom_getter = custom_getter or inner.custom_getter
     inner.reuse = bool(reuse) or inner.reuse
     _scopes.append(inner)
     try:
@@ -66,15 +73,24 @@ def scope(
                 del tracing.current.counts[key]
 
 
-def named(name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False) -> Any:
+_on_worker = [False]
+
+
+def named(
+    name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False, beside: Any = None
+) -> Any:
     """The variable of exactly this name, made on first use. A local one belongs to this worker alone."""
     if name not in by_name:
+        local = local or (_on_worker[-1] if beside is None else name_of(beside) not in shared)
         with tf.init_scope(), tf.name_scope(""):
-            value = tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
-            with nullcontext() if local else cluster.strategy.scope():
-                by_name[name] = tf.Variable(value, name=name, trainable=trainable)
-        if not local:
-            shared.append(by_name[name])
+
+            def value() -> tf.Tensor:
+                return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+
+            if local:
+                by_name[name] = tf.Variable(value(), name=name, trainable=trainable)
+            else:
+                by_name[name] = shared[name] = cluster.shared_variable(name, value, trainable, beside)
     if not tracing.occurrence(("variable", name)):
         tracing.collect("variables", by_name[name])
         if trainable:

@@ -23,6 +23,13 @@ if _gpus:
     tf.config.set_visible_devices(_gpu, "GPU")
     tf.config.experimental.set_memory_growth(_gpu, True)
 
+# Workers on one machine share its cores. Left alone, each would start a thread for every core.
+_machines = [host.rpartition(":")[0] for host in hosts]
+if (_sharing := _machines.count(_machines[task_index])) > 1:
+    _cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(_cores // _sharing, 1)))
+    os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(max(_cores // _sharing, 1) * 2))
+
 strategy = tf.distribute.get_strategy()
 
 
@@ -30,6 +37,13 @@ def use(chosen: tf.distribute.Strategy) -> None:
     """Makes variables and steps run under this strategy."""
     global strategy
     strategy = chosen
+
+
+def shared_variable(name: str, value: Callable[[], tf.Tensor], trainable: bool, beside: Any) -> tf.Variable:
+    """Every worker has a copy, so it is beside any other."""
+    initial_value = value()
+    with strategy.scope():
+        return tf.Variable(initial_value, name=name, trainable=trainable)
 
 
 def total(tensor: tf.Tensor) -> tf.Tensor:

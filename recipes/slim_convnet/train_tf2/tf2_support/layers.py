@@ -11,16 +11,24 @@ Size = int | Sequence[int]
 Activation = Callable[[tf.Tensor], tf.Tensor] | None
 
 
-def pair(size: Size) -> list[int]:
-    return [size, size] if isinstance(size, int) else list(size)
+def sizes(size: Size, inputs: tf.Tensor) -> list[int]:
+    """One for each dimension between the batch and the channels."""
+    return [size] * (inputs.shape.rank - 2) if isinstance(size, int) else list(size)
 
 
 def multiply(inputs: tf.Tensor, kernel: tf.Variable) -> tf.Tensor:
     return tf.matmul(inputs, kernel) if inputs.shape.rank == 2 else tf.tensordot(inputs, kernel, 1)
 
 
+def convolve(inputs: tf.Tensor, kernel: tf.Variable, strides: Size, padding: str, rate: Size) -> tf.Tensor:
+    if padding == "causal":
+        inputs = tf.pad(inputs, [[0, 0], [(kernel.shape[0] - 1) * sizes(rate, inputs)[0], 0], [0, 0]])
+    padding = "VALID" if padding == "causal" else padding.upper()
+    return tf.nn.convolution(inputs, kernel, sizes(strides, inputs), padding, dilations=sizes(rate, inputs))
+
+
 def average_pooling2d(inputs: tf.Tensor, pool_size: Size, strides: Size, padding: str = "valid") -> tf.Tensor:
-    return tf.nn.avg_pool2d(inputs, pair(pool_size), pair(strides), padding.upper())
+    return tf.nn.avg_pool(inputs, sizes(pool_size, inputs), sizes(strides, inputs), padding.upper())
 
 
 def normalize(

@@ -1,6 +1,6 @@
 """What goes on around the training loop: resuming, saving, logging and stopping."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -12,6 +12,7 @@ class Callback:
     """Is told about each step of a Loop."""
 
     loop: Any  # the Loop, from its start on
+    inputs: Mapping[str, Any] = {}  # what `before_step` wants passed to the model
 
     def begin(self) -> None:
         """Called before the weights are restored."""
@@ -40,13 +41,16 @@ class Loop:
         hooks: Sequence[Callback] | None = None,
         chief_only_hooks: Sequence[Callback] | None = None,
         global_step: tf.Variable | None = None,
+        init_fn: Callable[[], object] | None = None,
     ) -> None:
         self.callbacks = [*((chief_only_hooks or []) if cluster.task_index == 0 else []), *(hooks or [])]
-        self.global_step = global_step
+        self.global_step, self.init_fn = global_step, init_fn
         self.is_stopping = False
 
     def resume(self) -> None:
         """Called on the chief. The other workers then get its weights."""
+        if self.init_fn:
+            self.init_fn()
 
     def step(self) -> int:
         if self.global_step is None:

@@ -92,11 +92,10 @@ def conv2d(
     **finish: Any,
 ) -> tf.Tensor:
     with weights.scope(scope, "Conv", reuse=reuse):
-        shape = [*layers.pair(kernel_size), inputs.shape[-1], num_outputs]
+        shape = [*layers.sizes(kernel_size, inputs), inputs.shape[-1], num_outputs]
         initializer = weights_initializer or initializers.xavier()
         kernel = weights.get("weights", shape, inputs.dtype, initializer, weights_regularizer, trainable)
-        outputs = tf.nn.conv2d(inputs, kernel, layers.pair(stride), padding.upper(), dilations=layers.pair(rate))
-        return _finish(outputs, trainable=trainable, **finish)
+        return _finish(layers.convolve(inputs, kernel, stride, padding, rate), trainable=trainable, **finish)
 
 
 @add_arg_scope
@@ -111,6 +110,7 @@ def batch_norm(
     is_training: Any = True,
     reuse: bool | None = None,
     trainable: bool = True,
+    fused: bool | None = None,
     scope: str | None = None,
     update: bool = True,
 ) -> tf.Tensor:
@@ -118,9 +118,8 @@ def batch_norm(
         size = inputs.shape[-1:]
         gamma = weights.get("gamma", size, inputs.dtype, tf.ones, trainable=trainable) if scale else None
         beta = weights.get("beta", size, inputs.dtype, tf.zeros, trainable=trainable) if center else None
-        outputs = layers.normalize(
-            inputs, gamma, beta, decay, epsilon, is_training, update, inputs.shape.rank in (2, 4)
-        )
+        unbiased = inputs.shape.rank in (2, 4) and fused is not False  # as TensorFlow 1's fused kernel was
+        outputs = layers.normalize(inputs, gamma, beta, decay, epsilon, is_training, update, unbiased)
         return activation_fn(outputs) if activation_fn else outputs
 
 

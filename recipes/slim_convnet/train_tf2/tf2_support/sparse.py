@@ -28,6 +28,5 @@ class Rows:
             return aggregate.sparse(values, indices, sums)
 
         values, indices = tf.numpy_function(combine, [messages], [dtype, tf.int64], stateful=False)
-        rows, places = tf.unique(tf.ensure_shape(indices, [None]))
-        values = tf.math.unsorted_segment_sum(tf.ensure_shape(values, [None, *row_shape]), places, tf.size(rows))
-        return tf.IndexedSlices(values, rows, tf.shape(self.variable))
+        values = tf.ensure_shape(values, [None, *row_shape])
+        return tf.IndexedSlices(values, tf.ensure_shape(indices, [None]), tf.constant(self.variable.shape.as_list()))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from . import cluster, tracing, weights
+from . import cluster, neighbours, sparse, traces, tracing, weights
 
 
 class Received(NamedTuple):
@@ -18,6 +18,7 @@ class Received(NamedTuple):
 
 
 Apply = Callable[[Received], object]
+Optimize = Callable[[list[Any], dict[str, Any]], object]  # takes the combined gradients and the optimizer's settings
 
 _NO_MESSAGE = (0, 0, 0)  # a header of no rows: gathering an empty tensor crashes TensorFlow
 
@@ -47,12 +48,15 @@ class _Exchange:
         is_double = any(share.dtype == tf.float64 for update in updates for share in update.shares)
         self.dtype = tf.float64 if is_double else tf.float32
         has_messages = any(update.message for update in updates)
+        self.neighbours = neighbours.find()
         self.send = cluster.collective(
-            lambda dense, message: (cluster.total(dense), cluster.joined(message) if has_messages else message),
+            self.neighbours.send
+            if self.neighbours
+            else lambda dense, message: (cluster.total(dense), cluster.joined(message) if has_messages else message),
             tf.TensorSpec([sum(self.sizes)], self.dtype),
             tf.TensorSpec([None], tf.float64),
         )
-        self.variables = [v for v in weights.shared if v.dtype.is_floating or v.dtype.is_integer]
+        self.variables = [v for v in weights.shared.values() if v.dtype.is_floating or v.dtype.is_integer]
         self.variable_sizes = [v.shape.num_elements() for v in self.variables]
         self.send_variables = cluster.collective(cluster.total, tf.TensorSpec([sum(self.variable_sizes)], tf.float64))
         self.has_started = self.has_left = False
@@ -75,7 +79,11 @@ class _Exchange:
 
     def send_nothing(self) -> bool:
         """Tells whether any other worker is still training."""
-        return bool(self.send(tf.zeros([sum(self.sizes)], self.dtype), _flat([_NO_MESSAGE], tf.float64))[0][0] > 0)
+        summed, _ = self.call(self.send, tf.zeros([sum(self.sizes)], self.dtype), _flat([_NO_MESSAGE], tf.float64))
+        return bool(summed[0] > 0)
+
+    def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        return self.neighbours.call(function, *inputs) if self.neighbours else function(*inputs)
 
     def copy_from_chief(self) -> None:
         if cluster.num_workers > 1:
@@ -96,39 +104,104 @@ def _flat(tensors: Sequence[Any], dtype: tf.DType) -> tf.Tensor:
 _exchange: _Exchange | None = None
 
 
-def schedule(name: str, shares: list[tf.Tensor], apply: Apply, message: Sequence[Any] = ()) -> None:
+def _schedule(name: str, shares: list[tf.Tensor], apply: Apply, message: Sequence[Any] = ()) -> None:
     """When the step ends, sums each share over the workers, gathers their messages, and calls `apply`."""
     tracing.collect("pending", _Update(tracing.unique_name(name, "update"), shares, apply, message))
 
 
-def schedule_in_worker_order(name: str, value: tf.Tensor, apply: Callable[[tf.Tensor, tf.Tensor], object]) -> None:
-    """When the step ends, calls `apply` with each worker's value, and with 1, or 0 for a worker that has finished."""
+def schedule_in_worker_order(name: str, value: tf.Tensor, rate: Any, apply: Callable[[Any, Any], object]) -> None:
+    """When the step ends, calls `apply` with each worker's value and rate. One that has finished has a rate of 0."""
     mine = tf.one_hot(cluster.task_index, cluster.num_workers, dtype=value.dtype)
 
     def apply_each(received: Received) -> None:
-        for theirs, is_present in zip(*map(tf.unstack, received.totals), strict=True):
-            apply(theirs, is_present)
+        for theirs, their_rate in zip(*map(tf.unstack, received.totals), strict=True):
+            apply(theirs, their_rate)
 
-    schedule(name, [tf.tensordot(mine, value, 0), mine], apply_each)
-
-
-def apply_pending() -> bool:
-    """Applies what this step has scheduled, and tells whether that takes the other workers."""
-    pending = tracing.current.collections.pop("pending", [])
-    sent = [update for update in pending if update.is_sent]
-    received = _exchange.add_up(sent) if _exchange and sent else {}
-    workers = next((each.workers for each in received.values()), tf.constant(cluster.num_workers))
-    for update in pending:
-        totals, _, messages = received[update.name] if update.is_sent else ([], None, None)
-        totals = [tf.cast(total, share.dtype) for total, share in zip(totals, update.shares, strict=True)]
-        update.apply(Received(totals, workers, messages))
-    return bool(sent)
+    _schedule(name, [tf.tensordot(mine, value, 0), mine * tf.reshape(rate, [])], apply_each)
 
 
-def prepare() -> None:
+def optimize_alone(name: str, pairs: list[Any], settings: dict[str, Any], apply: Optimize) -> None:
+    if cluster.num_workers > 1:
+        raise ValueError(
+            "This script trains synchronously, and these arguments ask for asynchronous training. "
+            "Convert the original script again with these arguments."
+        )
+    optimize_together(name, pairs, settings, apply)
+
+
+def optimize_together(
+    name: str,
+    pairs: list[Any],
+    settings: dict[str, Any],
+    apply: Optimize,
+    sums: bool = False,
+    count: int | None = None,
+    schedule: Callable[..., None] = _schedule,
+) -> None:
+    """When the step ends, combines one gradient from each worker, and calls `apply`."""
+    if cluster.num_workers > 1 and count not in (None, cluster.num_workers):
+        raise ValueError(
+            f"Each update takes one gradient from each of the {cluster.num_workers} workers, "
+            f"so it cannot aggregate {count}."
+        )
+    dense = [tf.ensure_shape(g, v.shape) for g, v in pairs if not isinstance(g, tf.IndexedSlices)]
+    rows = [sparse.Rows(g, v) if isinstance(g, tf.IndexedSlices) else None for g, v in pairs]
+
+    def combine(received: Received) -> None:
+        totals = (total if sums else total / tf.cast(received.workers, total.dtype) for total in received.totals)
+        apply([each.combined(received.messages, sums) if each else next(totals) for each in rows], settings)
+
+    _require_same_rate(f"{name} rate", settings["lr"])
+    schedule(name, dense, combine, [part for each in rows if each for part in each.message])
+
+
+def _require_same_rate(name: str, rate: Any) -> None:
+    """Each worker applies the update to its own copy of the weights, and the copies must not drift apart."""
+    mine = tf.reshape(tf.cast(rate, tf.float32), [])
+
+    def compare(received: Received) -> None:
+        mean = received.totals[0] / tf.cast(received.workers, tf.float32)
+        tf.Assert(tf.abs(mean - mine) <= 1e-5 * tf.abs(mean), ["The workers have different learning rates."])
+
+    _schedule(name, [mine], compare)
+
+
+class Step:
+    """Runs `compute`, which returns its values and the updates that it scheduled, and then applies those."""
+
+    def __init__(self, compute: Callable[..., tuple[Any, list[_Update]]]) -> None:
+        self.compute, self.is_collective = compute, False
+        # Parameters name operations, so this one must not be what a model may call a scope.
+        function = tf.function(
+            lambda *step_inputs: cluster.strategy.run(lambda: self._in_replica(*step_inputs)),
+            autograph=False,
+            reduce_retracing=True,
+        )
+        self.trace = traces.remembered(function.get_concrete_function)
+
+    def _in_replica(self, *inputs: Any) -> Any:
+        values, pending = self.compute(*inputs)
+        sent = [update for update in pending if update.is_sent]
+        received = _exchange.add_up(sent) if _exchange and sent else {}
+        workers = next((each.workers for each in received.values()), tf.constant(cluster.num_workers))
+        for update in pending:
+            totals, _, messages = received[update.name] if update.is_sent else ([], None, None)
+            totals = [tf.cast(total, share.dtype) for total, share in zip(totals, update.shares, strict=True)]
+            update.apply(Received(totals, workers, messages))
+        self.is_collective = bool(sent)
+        return values
+
+    def __call__(self, *inputs: Any) -> Any:
+        function = self.trace(*inputs)
+        if not (self.is_collective and _exchange):
+            return function(*inputs)
+        join()
+        return _exchange.call(function, *inputs)
+
+
+def prepare(pending: list[_Update]) -> None:
     """Lays out the all-reduce, after a pass through the model that scheduled every update."""
     global _exchange
-    pending = tracing.current.collections.pop("pending", [])
     _exchange = _Exchange([update for update in pending if update.is_sent])
     atexit.register(_leave_unless_crashed)
 
@@ -137,6 +210,8 @@ def _leave_unless_crashed() -> None:
     """After a crash the others must see this worker fail, not finish."""
     if not hasattr(sys, "last_value"):
         leave()
+    elif _exchange and _exchange.neighbours:
+        _exchange.neighbours.hang_up()
 
 
 def copy_from_chief() -> None:

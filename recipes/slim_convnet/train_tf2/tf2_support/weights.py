@@ -10,7 +10,7 @@ import tensorflow as tf
 from . import cluster, initializers, tracing
 
 by_name: dict[str, tf.Variable] = {}
-shared: list[tf.Variable] = []  # the ones that every worker holds
+shared: dict[str, tf.Variable] = {}  # the ones that are not one worker's own
 default_initializer = initializers.glorot()
 
 
@@ -22,6 +22,8 @@ class Scope:
     initializer: Any = None
     regularizer: Any = None
     reuse: bool = False
+    custom_getter: Any = None  # is given a function that finds a variable, and its arguments
+    partitioner: Any = None
 
     def below(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name
@@ -44,6 +46,8 @@ def scope(
     initializer: Any = None,
     regularizer: Any = None,
     reuse: bool | None = None,
+    custom_getter: Any = None,
+    partitioner: Any = None,
 ) -> Iterator[Scope]:
     outer = current_scope()
     if isinstance(name_or_scope, Scope):
@@ -54,6 +58,8 @@ def scope(
         inner = replace(outer, name=outer.below(name_or_scope))
     inner.initializer = initializer or inner.initializer
     inner.regularizer = regularizer or inner.regularizer
+    inner.partitioner = partitioner or inner.partitioner
+    inner.custom_getter = custom_getter or inner.custom_getter
     inner.reuse = bool(reuse) or inner.reuse
     _scopes.append(inner)
     try:
@@ -67,15 +73,24 @@ def scope(
                 del tracing.current.counts[key]
 
 
-def named(name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False) -> Any:
+_on_worker = [False]
+
+
+def named(
+    name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False, beside: Any = None
+) -> Any:
     """The variable of exactly this name, made on first use. A local one belongs to this worker alone."""
     if name not in by_name:
+        local = local or (_on_worker[-1] if beside is None else name_of(beside) not in shared)
         with tf.init_scope(), tf.name_scope(""):
-            value = tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
-            with nullcontext() if local else cluster.strategy.scope():
-                by_name[name] = tf.Variable(value, name=name, trainable=trainable)
-        if not local:
-            shared.append(by_name[name])
+
+            def value() -> tf.Tensor:
+                return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+
+            if local:
+                by_name[name] = tf.Variable(value(), name=name, trainable=trainable)
+            else:
+                by_name[name] = shared[name] = cluster.shared_variable(name, value, trainable, beside)
     if not tracing.occurrence(("variable", name)):
         tracing.collect("variables", by_name[name])
         if trainable:
@@ -85,16 +100,20 @@ def named(name: str, initial_value: Any, dtype: Any = None, trainable: bool = Fa
 
 def get(
     name: str,
-    shape: Sequence[int] | None = None,
+    shape: Sequence[Any] | None = None,
     dtype: Any = None,
     initializer: Any = None,
     regularizer: Callable[[tf.Variable], Any] | None = None,
     trainable: bool = True,
     initial_value: Any = None,
     local: bool = False,
-) -> tf.Variable:
+    partitioner: Any = None,
+) -> Any:
     """The variable called `name` in the current scope, made on first use."""
     path = current_scope().below(name)
+    if getter := current_scope().custom_getter:
+        given = {"shape": shape, "dtype": dtype or tf.float32, "initializer": initializer, "regularizer": regularizer}
+        return getter(getter=_get_by_path, name=path, trainable=trainable, initial_value=initial_value, **given)
     if initializer is not None and not callable(initializer):
         initial_value = initializer
 
@@ -104,12 +123,22 @@ def get(
         chosen = initializer or current_scope().initializer or default
         return (chosen() if isinstance(chosen, type) else chosen)(tf.TensorShape(shape).as_list(), dtype=kind)
 
-    is_new = not tracing.current.counts["variable", path]
-    found = named(path, draw if initial_value is None else initial_value, None, trainable, local)
-    regularizer = regularizer or current_scope().regularizer
-    if is_new and regularizer and (penalty := regularizer(found)) is not None:
-        tracing.collect("regularization_losses", penalty)
-    return found
+    def make(full_name: str, value: Any) -> tf.Variable:
+        is_new = not tracing.current.counts["variable", full_name]
+        found = named(full_name, value, None, trainable, local)
+        regularize = regularizer or current_scope().regularizer
+        if is_new and regularize and (penalty := regularize(found)) is not None:
+            tracing.collect("regularization_losses", penalty)
+        return found
+
+    whole = draw if initial_value is None else initial_value
+    cut = partitioner or current_scope().partitioner
+    return cut(path, shape, dtype, whole, make) if cut else make(path, whole)
+
+
+def _get_by_path(name: str, *args: Any, **kwargs: Any) -> Any:
+    with scope(replace(current_scope(), name="", custom_getter=None)):
+        return get(name, *args, **kwargs)
 
 
 def global_step() -> tf.Variable:

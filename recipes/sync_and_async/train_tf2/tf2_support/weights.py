@@ -1,0 +1,154 @@
+"""Variables that are made once, under the names that TensorFlow 1 gave them and its checkpoints use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import tensorflow as tf
+
+from . import cluster, initializers, tracing
+
+by_name: dict[str, tf.Variable] = {}
+shared: dict[str, tf.Variable] = {}  # the ones that are not one worker's own
+default_initializer = initializers.glorot()
+
+
+@dataclass
+class Scope:
+    """A prefix for the names given to `get`, with defaults for the variables below it."""
+
+    name: str = ""
+    initializer: Any = None
+    regularizer: Any = None
+    reuse: bool = False
+    custom_getter: Any = None  # is given a function that finds a variable, and its arguments
+    partitioner: Any = None
+
+    def below(self, name: str) -> str:
+        return f"{self.name}/{name}" if self.name else name
+
+    def reuse_variables(self) -> None:
+        self.reuse = True
+
+
+_scopes = [Scope()]
+
+
+def current_scope() -> Scope:
+    return _scopes[-1]
+
+
+@contextmanager
+def scope(
+    name_or_scope: str | Scope | None,
+    default_name: str | None = None,
+    initializer: Any = None,
+    regularizer: Any = None,
+    reuse: bool | None = None,
+    custom_getter: Any = None,
+    partitioner: Any = None,
+) -> Iterator[Scope]:
+    outer = current_scope()
+    if isinstance(name_or_scope, Scope):
+        inner = replace(name_or_scope)
+    elif name_or_scope is None:
+        inner = replace(outer, name=tracing.unique_name(outer.below(default_name or ""), "scope"))
+    else:
+        inner = replace(outer, name=outer.below(name_or_scope))
+    inner.initializer = initializer or inner.initializer
+    inner.regularizer = regularizer or inner.regularizer
+    inner.partitioner = partitioner or inner.partitioner
+    inner.custom_getter = custom_getter or inner.custom_getter
+    inner.reuse = bool(reuse) or inner.reuse
+    _scopes.append(inner)
+    try:
+        with tf.name_scope(inner.name.rpartition("/")[2]) if inner.name else nullcontext():
+            yield inner
+    finally:
+        _scopes.pop()
+        # Entering this scope again numbers its layers from the start, so that they find their variables.
+        for key in [key for key in tracing.current.counts if isinstance(key, tuple) and key[0] == "scope"]:
+            if inner.name and key[1].startswith(f"{inner.name}/"):
+                del tracing.current.counts[key]
+
+
+_on_worker = [False]
+
+
+def named(
+    name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False, beside: Any = None
+) -> Any:
+    """The variable of exactly this name, made on first use. A local one belongs to this worker alone."""
+    if name not in by_name:
+        local = local or (_on_worker[-1] if beside is None else name_of(beside) not in shared)
+        with tf.init_scope(), tf.name_scope(""):
+
+            def value() -> tf.Tensor:
+                return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+
+            if local:
+                by_name[name] = tf.Variable(value(), name=name, trainable=trainable)
+            else:
+                by_name[name] = shared[name] = cluster.shared_variable(name, value, trainable, beside)
+    if not tracing.occurrence(("variable", name)):
+        tracing.collect("variables", by_name[name])
+        if trainable:
+            tracing.collect("trainable_variables", by_name[name])
+    return by_name[name]
+
+
+def get(
+    name: str,
+    shape: Sequence[Any] | None = None,
+    dtype: Any = None,
+    initializer: Any = None,
+    regularizer: Callable[[tf.Variable], Any] | None = None,
+    trainable: bool = True,
+    initial_value: Any = None,
+    local: bool = False,
+    partitioner: Any = None,
+) -> Any:
+    """The variable called `name` in the current scope, made on first use."""
+    path = current_scope().below(name)
+    if getter := current_scope().custom_getter:
+        given = {"shape": shape, "dtype": dtype or tf.float32, "initializer": initializer, "regularizer": regularizer}
+        return getter(getter=_get_by_path, name=path, trainable=trainable, initial_value=initial_value, **given)
+    if initializer is not None and not callable(initializer):
+        initial_value = initializer
+
+    def draw() -> tf.Tensor:
+        kind = tf.as_dtype(dtype or tf.float32)
+        default = default_initializer if kind.is_floating else tf.zeros
+        chosen = initializer or current_scope().initializer or default
+        return (chosen() if isinstance(chosen, type) else chosen)(tf.TensorShape(shape).as_list(), dtype=kind)
+
+    def make(full_name: str, value: Any) -> tf.Variable:
+        is_new = not tracing.current.counts["variable", full_name]
+        found = named(full_name, value, None, trainable, local)
+        regularize = regularizer or current_scope().regularizer
+        if is_new and regularize and (penalty := regularize(found)) is not None:
+            tracing.collect("regularization_losses", penalty)
+        return found
+
+    whole = draw if initial_value is None else initial_value
+    cut = partitioner or current_scope().partitioner
+    return cut(path, shape, dtype, whole, make) if cut else make(path, whole)
+
+
+def _get_by_path(name: str, *args: Any, **kwargs: Any) -> Any:
+    with scope(replace(current_scope(), name="", custom_getter=None)):
+        return get(name, *args, **kwargs)
+
+
+def global_step() -> tf.Variable:
+    """The count of updates: the variable called `global_step`, made on first use."""
+    return named("global_step", 0, tf.int64)
+
+
+def trainable_variables(scope: str | None = None) -> list[tf.Variable]:
+    return tracing.collected("trainable_variables", scope)
+
+
+def name_of(weight: tf.Variable) -> str:
+    return weight.name.removesuffix(":0")

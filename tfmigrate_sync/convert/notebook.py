@@ -45,7 +45,7 @@ def as_script_writer(output: Output, notebook: Notebook, start: Callable[[str], 
     mode, texts[script] = "", ""
     for cell, text in _by_cell(notebook, texts[notebook.path]).items():
         typed = [magics.typed(line) for line in text if magics.typed(line).startswith(("!", "%pip", "%conda"))]
-        kept = [line for line in text if not magics.typed(line) or not line.startswith("pass")]
+        kept: list[str] = [line for line in text if not magics.typed(line) or not line.startswith("pass")]
         sources[cell] = ["\n".join(typed)] * bool(typed)
         if any(kept):
             part = "\n".join([*kept, ""])

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RECIPE := recipes/synchronous_sgd
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-all lint bench
 
 $(BIN)/tfmigrate: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -18,6 +18,9 @@ demo: $(BIN)/tfmigrate
 	cd build/demo && ../../$(BIN)/tfmigrate verify train.py train_tf2/train.py
 
 test: $(BIN)/tfmigrate
+	$(BIN)/pytest --quiet --numprocesses 2 -m "not slow"
+
+test-all: $(BIN)/tfmigrate
 	$(BIN)/pytest --quiet --numprocesses 2
 
 lint: $(BIN)/tfmigrate

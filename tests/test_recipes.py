@@ -32,6 +32,7 @@ def test_conversion_is_current_and_equal(name, launcher, mnist_folder, tmp_path,
     assert verdict.word == "equal", verdict
 
 
+@pytest.mark.slow
 def test_the_first_recipe_learns_before_and_after_conversion(run_script):
     for script in ("train.py", "train_tf2/train.py"):
         ran = run_script(RECIPES / "synchronous_sgd" / script, workers=3).succeeded()

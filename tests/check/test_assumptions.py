@@ -1,5 +1,7 @@
 """What the rules' tables say of today's TensorFlow. These fail when it moves."""
 
+import pytest
+
 from tfmigrate_compat.api.names import NOT_PROVIDED, RENAMED
 from tfmigrate_sync.check.findings.era import SIGNS_OF_1_X
 from tfmigrate_sync.check.findings.late_strategy import STARTERS
@@ -10,6 +12,7 @@ class Stock(Probe):
     stock = True
 
 
+@pytest.mark.slow
 def test_the_old_names_are_gone_and_the_starters_start_tensorflow(run_script):
     arguments = {"cast": "1, 'float32'", "expand_dims": "1, 0", "one_hot": "1, 2", "reshape": "1, [1]"}
     arguments |= {"config.list_logical_devices": "", "data.TFRecordDataset": "'a'", "data.Dataset.list_files": "'*'"}

@@ -27,6 +27,7 @@ def test_the_manual_lists_every_finding():
     assert listed == [rule.CODE for rule in all_rules()]
 
 
+@pytest.mark.slow
 def test_nothing_is_found_in_what_convert_writes():
     outputs = [*ROOT.glob("recipes/*/train_tf2"), *ROOT.glob("tests/*/fixtures/*/after.py")]
     assert len(outputs) > 10
@@ -118,6 +119,7 @@ def test_a_chain_of_imports_is_read_once(write_script, tmp_path, monkeypatch):
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(st.data())
+@pytest.mark.slow
 def test_a_script_with_lines_missing_is_still_checked(tmp_path_factory, data):
     scripts = sorted(ROOT.glob("tests/repair/fixtures/*/before.py"))
     lines = data.draw(st.sampled_from(scripts)).read_text().splitlines(keepends=True)

@@ -49,6 +49,7 @@ def numbers(output):
     return [float(word) for word in re.search(r"RESULT (.*)", output)[1].split()]
 
 
+@pytest.mark.slow
 def test_a_summing_script_converts_runs_and_catches_a_planted_mean(command, tmp_path):
     shutil.copy(CASES / "summing_tf012" / "train.py", ".")
     code, out, _ = command("convert", "train.py")
@@ -71,6 +72,7 @@ def test_a_summing_script_converts_runs_and_catches_a_planted_mean(command, tmp_
     assert "train_tf2/train.py: this file has been edited" in err
 
 
+@pytest.mark.slow
 def test_the_output_needs_only_python_with_or_without_tf_config(command):
     shutil.copy(CASES / "uneven_steps" / "train.py", ".")
     assert command("convert", "train.py", "-o", "née ici")[0] == 0

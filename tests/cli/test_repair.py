@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tfmigrate_sync.launch import supervisor
 from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.launch.plan import plan_job
@@ -109,6 +111,7 @@ def test_mistyped_arguments_and_curly_quotes_are_named(command, write_script):
     assert "train.py:1:7: TM002 " in command("run", "--dry-run", "train.py")[2]
 
 
+@pytest.mark.slow
 def test_a_legacy_notebook_comes_back_as_a_notebook(command):
     source = (Path(__file__).parents[1] / "fixtures" / "cases" / "uneven_steps" / "train.py").read_text()
     starts = "%%bash\npython train.py --job_name=ps &\npython train.py --job_name=worker --task_index=0"

@@ -12,6 +12,7 @@ WITH_HOSTS = Path(__file__).parents[2] / "tools/with_hosts"
 THREE_HOSTS = Path(__file__).parent / "fixtures/three_hosts.py"
 
 
+@pytest.mark.slow
 def test_three_hosts_train_behind_their_own_interfaces_until_one_is_cut_off(tmp_path):
     if subprocess.run([WITH_HOSTS, "true"], capture_output=True).returncode:
         pytest.skip("needs network namespaces, util-linux and iproute2")

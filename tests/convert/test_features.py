@@ -19,6 +19,7 @@ SCRIPTS = Path(__file__).with_name("fixtures") / "scripts"
 @pytest.mark.parametrize(
     "name", ["fed_datasets", "many_layers", "more_gradients", "numbered_inputs", "slim_training", "two_datasets"]
 )
+@pytest.mark.slow
 def test_converts_to_an_equal_script(name, convert_script):
     convert_script(SCRIPTS / f"{name}.py").assert_equal()
 
@@ -37,6 +38,7 @@ def test_a_bundle_holds_all_that_it_uses(path, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_verify_gives_up_when_both_programs_wait(launcher, write_script, tmp_path, monkeypatch):
     monkeypatch.setattr(compare, "STALL", 4)
     stuck = """

@@ -42,6 +42,7 @@ def test_the_repair_is_current():
     assert {path: (folder / path).read_text(encoding="utf-8") for path in files} == files
 
 
+@pytest.mark.slow
 def test_the_repaired_notebook_trains_and_saves(execute, tmp_path):
     text = (RECIPE / "train_tf2" / "train.ipynb").read_text(encoding="utf-8")
     with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
@@ -54,6 +55,7 @@ def test_the_repaired_notebook_trains_and_saves(execute, tmp_path):
     assert "worker 0 | saved rings.keras" in lines and (tmp_path / "rings.keras").is_file()
 
 
+@pytest.mark.slow
 def test_a_cell_runs_the_broken_script_with_tfmigrate_and_gets_its_output_as_it_comes(execute):
     notebook = nbformat.read(RECIPE / "train.ipynb", 4)
     notebook.cells[-1].source = "!tfmigrate run worker.py"

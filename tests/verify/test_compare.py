@@ -84,6 +84,7 @@ def test_another_way_of_training_is_a_difference(launcher, tmp_path, capsys, pai
     assert said.startswith("different: way of training") and says in said
 
 
+@pytest.mark.slow
 def test_a_tipped_tie_must_go_away_when_the_weights_are_nudged(launcher, tmp_path):
     tie = verify_pair(launcher, tmp_path, "tie")
     assert tie.word == "equal" and tie.coverage.notes[0].startswith("Rounding tipped a tie at step 1.")

@@ -35,6 +35,7 @@ def has_namespaces():
             pytest.skip(scratch.obstacle)
 
 
+@pytest.mark.slow
 def test_the_original_runs_in_the_other_interpreter(launcher, write_script, tmp_path, has_namespaces):
     folder, python = (shlex.quote(str(each)) for each in (FIXTURES / "old_python", sys.executable))
     old = interpreter(write_script, f'PYTHONPATH={folder} exec {python} "$@"')

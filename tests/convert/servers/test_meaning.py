@@ -25,6 +25,7 @@ def run_on_support(run_script, write_script, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["embedding", "slim_batch_norm"])
+@pytest.mark.slow
 def test_a_synchronous_script_keeps_the_old_releases_numbers(name, convert_script, run_script):
     case = json.loads((CASES / name / "case.json").read_text())
     result = convert_script(CASES / name / "train.py", strategy="ps")
@@ -50,6 +51,7 @@ def test_the_other_value_of_a_flag_that_chose_the_kind_of_training_is_an_error(c
     assert "trains asynchronously, and these arguments ask for synchronous training" in str(failure)
 
 
+@pytest.mark.slow
 def test_partitioned_variables_resume_from_the_originals_checkpoint(convert_script, run_script, tmp_path):
     result = convert_script(FIXTURES / "partitions" / "before.py", strategy="ps")
     run_script(result.job.script).succeeded()

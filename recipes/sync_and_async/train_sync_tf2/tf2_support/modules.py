@@ -4,6 +4,7 @@ import builtins
 import importlib.util
 import os
 import sys
+import threading
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,13 +13,26 @@ from typing import Any
 _SHARED = {f"{__package__}.{name}" for name in ("coordinator", "rounds", "threads")}
 
 
+_thread = threading.local()
+
+
+class _Forwarding(ModuleType):
+    """The chief's module, showing each other worker that worker's copy. `pickle` finds classes through it."""
+
+    def __getattribute__(self, name: str) -> Any:
+        copy = getattr(_thread, "loaded", {}).get(super().__getattribute__("__name__"))
+        return getattr(copy, name) if copy else super().__getattribute__(name)
+
+
 class Copies:
-    """Code that runs with `globals` imports from here."""
+    """Made in the worker's thread. Code that runs in `main` imports from here."""
 
     def __init__(self, script: Path) -> None:
         self.project = next((each for each in script.parents if (each / "requirements.txt").exists()), script.parent)
         self.loaded: dict[str, ModuleType] = {}
         self.globals = {"__builtins__": vars(builtins) | {"__import__": self.import_}}
+        self.main = self.loaded["__main__"] = ModuleType("__main__")
+        _thread.loaded = self.loaded
 
     def import_(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         if level:
@@ -27,6 +41,8 @@ class Copies:
         if package not in self.loaded and not self.is_own(package):
             return builtins.__import__(name, globals, locals, fromlist)
         module = self.load(name)
+        if package != "absl" and (chiefs := sys.modules.get(name, module)) is not module:
+            chiefs.__class__ = _Forwarding
         for each in fromlist or ():
             if each != "*" and hasattr(module, "__path__") and not hasattr(module, each):
                 self.load(f"{name}.{each}")

@@ -57,7 +57,7 @@ class _Packing:
 
 
 class _Gift(NamedTuple):
-    giver: "Part"
+    giver: Any  # a Part
     gradients: list[Any]
     values: np.ndarray
 

@@ -72,7 +72,9 @@ def run_script(script: FrameType, count: int, explain: Callable[[BaseException],
         if worker:
             _own.index = worker
             copies = modules.Copies(Path(namespace["__file__"]).resolve())
-            namespace = {name: value for name, value in namespace.items() if name.startswith("_")} | copies.globals
+            given = {name: value for name, value in namespace.items() if name.startswith("_")}
+            namespace = vars(copies.main)
+            namespace.update(given | copies.globals)
         try:
             exec(script.f_code, namespace)
         except BaseException as error:

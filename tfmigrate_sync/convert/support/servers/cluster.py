@@ -71,7 +71,9 @@ class _RemoteIterator:
             # Workers cannot reach each other, and any of them may run the step.
             with tf.device("/job:chief"):
                 element = tf.nest.map_structure(tf.identity, self.iterator.get_next(), expand_composites=True)
-        except (tf.errors.UnavailableError, tf.errors.AbortedError):
+        except tf.errors.OutOfRangeError:
+            raise
+        except tf.errors.OpError:  # a lost task shows in several ways, and a fault of the pipeline shows again here
             self.iterator = iter(self.dataset.skip(self.count))
             element = self.iterator.get_next()
         self.count += 1

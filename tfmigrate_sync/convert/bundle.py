@@ -23,6 +23,8 @@ _ELSEWHERE = {
     "mnist": _RUNTIME / "data" / "mnist.py",
     "aggregate": _RUNTIME / "sync" / "aggregate.py",
     "hyperparameters": _RUNTIME / "api" / "contrib" / "training.py",
+    **{name: _RUNTIME / "api" / "contrib" / f"{name}.py" for name in ("attention", "crf", "decoding")},
+    "modes": _RUNTIME / "api" / "modes.py",
     "vocabulary": _RUNTIME / "api" / "contrib" / "vocabulary.py",
     "pipes": _RUNTIME / "sync" / "pipes.py",
     "habits": Path(habits.__file__),
@@ -77,7 +79,10 @@ def parameters(dotted: str) -> list[str]:
         return parameters(f"{module}.{found.value.id}") if isinstance(found.value, ast.Name) else [ANY]
     if isinstance(found, ast.ClassDef):
         fields = [name for node in found.body if isinstance(node, ast.AnnAssign) for name in _bound(node)]
-        return fields if "NamedTuple" in map(ast.unparse, found.bases) else parameters(f"{dotted}.__init__")
+        if "NamedTuple" in map(ast.unparse, found.bases):
+            return fields
+        has_own = any("__init__" in _bound(node) for node in found.body)
+        return parameters(f"{dotted}.__init__" if has_own else f"{module}.{ast.unparse(found.bases[0])}")
     assert isinstance(found, ast.FunctionDef)
     names = [each.arg for each in found.args.args if each.arg != "self"]
     # `**finish` takes what the function `_finish` takes.

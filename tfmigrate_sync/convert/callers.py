@@ -56,8 +56,9 @@ def additions(conversion: Conversion, target: ast.AST) -> list[ast.stmt]:
     code, found = conversion.code, []
     for use in code.uses(target):
         parent = code.parents[use]
-        is_stored = isinstance(parent, ast.Subscript) and isinstance(parent.ctx, ast.Store)
-        if (is_stored or method_name(code.parents[parent]) in _ADDS) and (statement := code.statement(use).node):
+        is_stored = isinstance(parent, ast.Subscript) and isinstance(parent.ctx, ast.Store) and parent.value is use
+        is_added_to = getattr(parent, "attr", "") in _ADDS and code.call_of(parent)
+        if (is_stored or is_added_to) and (statement := code.statement(use).node):
             found.append(statement)
     return sorted(found, key=code.span)
 

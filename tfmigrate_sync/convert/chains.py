@@ -72,8 +72,7 @@ def pass_down(conversion: Conversion, given: Mapping[Chain, str], default: str, 
             carried[chain[cut:]].add((chain[:cut], value))
 
     names: dict[Chain, str] = {}
-    parameters: dict[tuple[ast.AST, object], str] = {}
-    added: dict[ast.AST, set[str]] = defaultdict(set)
+    parameters, added = conversion.model.passed_parameters, conversion.model.passed_names
     for rest, ways in carried.items():
         function, values = frame(conversion, rest[0]), sorted({value for _, value in ways})
         if not next(iter(ways))[0] or values in (["True"], ["False"]):
@@ -91,12 +90,14 @@ def pass_down(conversion: Conversion, given: Mapping[Chain, str], default: str, 
                 )
                 parameters[key] = wish if is_free else conversion.fresh(wish or f"{values[0]}_value")
             taken.add(parameters[key])
+            conversion.names.add(parameters[key])
             conversion.add(function, f"{parameters[key]}={default}")
         names[rest] = parameters[key]
 
     passed = {(rest[0], names[rest[1:]], names[rest]): None for rest in carried if len(rest) > 1}
     for call, parameter, value in passed:
-        if parameter not in ("True", "False"):
+        if parameter not in ("True", "False", *added[call]):
+            added[call].add(parameter)
             assert isinstance(call, ast.Call)
             conversion.add(call, f"{parameter}={value}")
     return {rest[0]: name for rest, name in names.items() if len(rest) == 1}

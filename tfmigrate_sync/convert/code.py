@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from tfmigrate_compat.api.names import MODULES, RENAMED
+from tfmigrate_compat.api.names import KERAS_FLATTENED, MODULES, RENAMED
 from tfmigrate_sync.convert.def_use import DefUse
 from tfmigrate_sync.convert.document import Document, Statement
 from tfmigrate_sync.errors import Location
@@ -16,6 +16,21 @@ from tfmigrate_sync.record.instrument import span_of
 from tfmigrate_sync.source.program import Module, Program
 
 Scope = ast.Module | ast.FunctionDef
+
+_OTHER_PACKAGES = {
+    "tensorflow.compat.v1": "tensorflow",
+    "tf_slim": "tensorflow.contrib.slim",
+    "keras": "tensorflow.keras",
+}
+_OF_TRAINING = """adam basic_session_run_hooks coordinator device_setter gradient_descent learning_rate_decay momentum
+    monitored_session rmsprop saver server_lib session_run_hook supervisor training training_util"""
+_PUBLIC_HOMES = {f"python.training.{name}": "train" for name in _OF_TRAINING.split()}
+_PUBLIC_HOMES |= {
+    f"python.layers.{name}": "layers" for name in ("base", "convolutional", "core", "normalization", "pooling")
+}
+_PUBLIC_HOMES |= {
+    f"keras.{home}.{name}": f"keras.{home}" for home, names in KERAS_FLATTENED.items() for name in names.split()
+}
 
 
 class Code:
@@ -190,11 +205,11 @@ class Code:
 
 
 def below_tensorflow(dotted: str | None) -> str | None:
-    if not dotted or dotted.partition(".")[0] not in ("tensorflow", "tf_slim"):
+    if not dotted or dotted.partition(".")[0] not in ("tensorflow", "tf_slim", "keras"):
         return None
-    dotted = _rewritten(dotted, {"tensorflow.compat.v1": "tensorflow", "tf_slim": "tensorflow.contrib.slim"})
+    dotted = _rewritten(dotted, _OTHER_PACKAGES)
     dotted = _rewritten(dotted, {path: f"tensorflow.{name}".rstrip(".") for path, name in MODULES.items()})
-    return dotted.partition(".")[2]
+    return _rewritten(dotted.partition(".")[2], _PUBLIC_HOMES)
 
 
 def _rewritten(name: str, prefixes: dict[str, str]) -> str:

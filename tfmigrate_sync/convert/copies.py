@@ -77,11 +77,15 @@ def check_copies(conversion: Conversion, call: ast.AST, fetches: Iterable[Fetch]
         elif conversion.target.has_servers or _is_never_read(conversion, made, fetch):
             continue
         elif _is_partial(conversion, fetch) and model.is_late(fetch):
-            conversion.leave(fetch.call, _ONLY_SOME)
+            if is_training or (compounds(conversion, made) and not _is_one_workers(conversion, fetch)):
+                conversion.leave(fetch.call, _ONLY_SOME)
+            model.announced.add(call)
         elif compounds(conversion, made) and not _is_partial(conversion, fetch):
             conversion.leave(call, _ADDED)
         elif model.is_late(fetch) and _may_differ(conversion, made, fetch):
-            conversion.leave(fetch.call, _DIFFERS)
+            if is_training:
+                conversion.leave(fetch.call, _DIFFERS)
+            model.announced.add(call)
 
 
 def _is_partial(conversion: Conversion, fetch: Fetch) -> bool:
@@ -91,6 +95,11 @@ def _is_partial(conversion: Conversion, fetch: Fetch) -> bool:
         conversion.values.ran_on_some_workers(node) if recorded(node) else depends_on_task(conversion, node)
         for node in [*places, *_calls_around(conversion, fetch.call)]
     )
+
+
+def _is_one_workers(conversion: Conversion, fetch: Fetch) -> bool:
+    """Whether only the chief gets here. Code that never ran is taken to be so, as it is under a test of the task."""
+    return conversion.facts.evaluated_by.get(conversion.code.span(fetch.call), {0}) == {0}
 
 
 def _calls_around(conversion: Conversion, node: ast.AST) -> list[ast.expr]:

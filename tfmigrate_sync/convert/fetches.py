@@ -20,6 +20,10 @@ _WATCHED = {
     "train.LoggingTensorHook": "tensors",
     "train.NanTensorHook": "loss_tensor",
     "train.SummarySaverHook": "summary_op",
+    # A SavedModel's signature picks its outputs in the same way.
+    "build_tensor_info": "tensor",
+    "predict_signature_def": "outputs",
+    "simple_save": "outputs",
 }
 
 
@@ -80,8 +84,16 @@ def _fetch_at(conversion: Conversion, call: ast.Call) -> Fetch | None:
         return Fetch(call, given["train_op"], kind="final")
     if api == "train.FinalOpsHook" and "final_ops" in given:
         return Fetch(call, given["final_ops"], _unless_none(given.get("final_ops_feed_dict")), "final")
-    wanted = _unless_none(given.get(_WATCHED.get(api, "")))
+    wanted = _unless_none(given.get(_WATCHED.get(exporter(conversion, call) or api, "")))
+    if wanted and exporter(conversion, call) and all(tensor.is_input for tensor in values.tensors(wanted)):
+        return None
     return Fetch(call, wanted, kind="watched") if wanted else None
+
+
+def exporter(conversion: Conversion, call: ast.Call) -> str:
+    """The name of a function of tf.saved_model, each of which had several homes."""
+    home, _, name = conversion.code.api(call).rpartition(".")
+    return name * home.startswith("saved_model")
 
 
 def _is_step_function(conversion: Conversion, function: ast.Lambda) -> bool:

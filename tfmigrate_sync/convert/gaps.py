@@ -17,8 +17,10 @@ class Gaps:
         self.single: set[Value] = set()  # tuples that are left with one item, which then stands alone
         self.fixed = {value for fetch in conversion.model.fetches for value in self.values(fetch.wanted)}
         for node in conversion.shown():
-            if isinstance(node, ast.Starred) or (
-                isinstance(node, ast.Subscript) and constant_index(node.slice) is None
+            if (
+                isinstance(node, ast.Starred)
+                or (isinstance(node, ast.Subscript) and constant_index(node.slice) is None)
+                or (isinstance(node, ast.keyword) and node.arg == "args")
             ):
                 self.fixed |= self.values(node.value)
         # A path to an output is already written, with the positions that it found.

@@ -6,6 +6,7 @@ import sys
 
 from tfmigrate_sync.convert.document import Document, new
 from tfmigrate_sync.convert.text import MARK
+from tfmigrate_sync.convert.wrapping import WIDTH
 
 PACKAGE = "tf2_support"
 
@@ -18,6 +19,7 @@ _STOCK = {
     "app": "from absl import app",
     "flags": "from absl import flags",
     "logging": "import logging",
+    "projector": "from tensorboard.plugins import projector",
     "SimpleNamespace": "from types import SimpleNamespace",
 }
 
@@ -61,7 +63,9 @@ def with_imports(text: str) -> str:
     added = [new(line) for line in stock if line not in standard and not line.startswith("from absl")]
     absl = [line.removeprefix("from absl import ") for line in stock if line.startswith("from absl")]
     added += [new(f"from absl import {', '.join(absl)}")] if absl else []
-    added += [new(f"from {PACKAGE} import {', '.join(support)}", spaced=True)] if support else []
+    listed = ", ".join(support)
+    listed = f"({listed})" if len(f"from {PACKAGE} import {listed}") > WIDTH else listed  # to be broken there
+    added += [new(f"from {PACKAGE} import {listed}", spaced=True)] if support else []
     if added and not opening:  # a shebang, a coding line or a licence stays on top
         added[0].head.above, document.body[0].head.above = document.body[0].head.above, [""]
     document.insert(document.body, at, added)

@@ -10,7 +10,7 @@ _SUCCESSORS = {
     "ExponentialMovingAverage": "averages.ExponentialMovingAverage",
     "FileWriter": "summaries.Writer",
     "Iterator": "batches.Reader",
-    "Layer": "objects.Layer",
+    "Layer": "objects.Layer objects.Function networks.Model networks.Sequential",
     "Optimizer": "optimizers.Optimizer",
     "ReaderBase": "queues._FileReader",
     "Saver": "checkpoints.Saver",
@@ -24,9 +24,6 @@ def leave_missing_members(conversion: Conversion) -> None:
             owners = {
                 name for each in conversion.values(node.value) if isinstance(each, Plain) for name in each.classes
             }
-            owners -= (
-                {"Layer"} if "RNNCell" in owners or (node.attr in ("add", "layers") and "Model" in owners) else set()
-            )
-            for owner in sorted(owners & _SUCCESSORS.keys()):
-                if node.attr not in bundle.members(_SUCCESSORS[owner]):
+            for owner in sorted(owners & _SUCCESSORS.keys() - ({"Layer"} if "RNNCell" in owners else set())):
+                if not any(node.attr in bundle.members(each) for each in _SUCCESSORS[owner].split()):
                     conversion.leave(node, f"`{node.attr}` of this {owner} has no native form here")

@@ -1,6 +1,7 @@
 """Finds the statements that build the graph. They become a function of its inputs."""
 
 import ast
+from collections import defaultdict
 from functools import cached_property
 
 from tfmigrate_sync.convert.code import Scope, method_name
@@ -35,10 +36,15 @@ class Model:
         self.has_nested_inputs = False  # a key of a feed may stand for several tensors
         self.training: frozenset[Fetch] = frozenset()
         self.shared_assignments: set[ast.AST] = set()  # that wait for the end of a training step
+        self.announced: set[ast.AST] = set()  # assignments whose result the other workers must be sent
         self.after_update: set[ast.AST] = set()  # those of them that follow the optimizer's update
         self.conds_with_updates: set[ast.AST] = set()
-        self.switched: set[ast.AST] = set()  # calls that have been given a switch as an argument
+        self.switched: dict[ast.AST, str] = {}  # a call -> the switch that it has been given as an argument
         self.guards: dict[ast.AST, str] = {}  # a call -> the switch that it needs
+        self.passed_parameters: dict[
+            tuple[ast.AST, object], str
+        ] = {}  # a function and what reaches it -> its name there
+        self.passed_names: dict[ast.AST, set[str]] = defaultdict(set)  # what has been added to a function or a call
         self.steps: list[Statement] = []
         self.parameters: dict[str, str] = {}  # name -> default
         self.switches: dict[Fetch, list[str]] = {}
@@ -83,8 +89,10 @@ class Model:
         if self.values.starts_on_inputs(node):
             return True
         if self.conversion.plumbing(node):
-            return method_name(node) in ("minimize", "apply_gradients", "apply")
+            return method_name(node) in ("minimize", "apply_gradients", "apply") or bool(self.values.queue_verb(node))
         span = self.code.span(node)
+        if self.values.is_a(node, "Sequential") or self.values.is_method(node, "Sequential", "add"):
+            return span in self.values.live_origins
         return any(tensor.is_live and tensor.origin[-1:] == (span,) for tensor in self.values.tensors(node))
 
     def needs_model(self, fetch: Fetch) -> bool:

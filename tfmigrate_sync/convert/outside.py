@@ -7,7 +7,16 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.values import is_of, leaves
 from tfmigrate_sync.record.facts import FED, Instance, Tensor, Variable
 
-_RESOURCES = ("DatasetV2", "Iterator", "Saver", "FileWriter", "Supervisor", "Datasets", "LookupInterface")
+_RESOURCES: tuple[str, ...] = (
+    "DatasetV2",
+    "Iterator",
+    "Saver",
+    "FileWriter",
+    "Supervisor",
+    "Datasets",
+    "LookupInterface",
+)
+_RESOURCES += ("Coordinator", "Thread")
 _STATEFUL = ("RandomState", "Generator", "Random", "_IOBase", "IOBase", "Logger", "generator", "DataSet")
 _PREFIXES = (
     *("numpy.random.", "numpy.load", "numpy.save", "numpy.fromfile", "numpy.genfromtxt", "random.", "pickle."),
@@ -29,7 +38,8 @@ def runs_once(conversion: Conversion, node: ast.AST) -> bool:
         return False
     if conversion.values.is_a(node, FED):
         return False
-    if any(is_of(each, *_RESOURCES) for each in conversion.values(node)):
+    is_own_queue = conversion.code.api(node).endswith("Queue")
+    if is_own_queue or any(is_of(each, *_RESOURCES) for each in conversion.values(node)):
         return True
     if conversion.values.callees(node):
         inside = conversion.reachable(node)
@@ -49,4 +59,5 @@ def _acts(conversion: Conversion, node: ast.AST) -> bool:
         return False
     name = conversion.code.dotted(node.func) or ""
     is_method = bool(method_name(node)) and conversion.values.is_a(receiver(node), *_STATEFUL)
+    is_method |= conversion.values.is_method(node, "Layer", "summary")
     return is_method or name in _BUILTINS or name.startswith(_PREFIXES) or conversion.code.api(node).startswith(_APIS)

@@ -156,6 +156,9 @@ class Paths:
         seen = [leaf for node in ast.walk(wanted) if self._is_leaf(node, wanted) for leaf in leaves(values(node))]
         if any(values.looked_up(leaf) != leaf for leaf in seen) or any(map(self._looks_up, ast.walk(wanted))):
             return False
+        loops = [node for node in ast.walk(wanted) if isinstance(node, ast.ListComp | ast.DictComp)]
+        if any(self.conversion.plumbing.is_gone(tensor) for node in loops for tensor in values.tensors(node)):
+            return False
         for name in [node for node in ast.walk(wanted) if isinstance(node, ast.Name)]:
             if self.code.module(name) is not self.code.module(self.model.host):
                 return False

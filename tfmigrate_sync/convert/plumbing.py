@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tfmigrate_sync.convert.code import Code, method_name, receiver
 from tfmigrate_sync.convert.values import Values, is_of, leaves
-from tfmigrate_sync.record.facts import Entries, Items, Plain, Tensor, Value
+from tfmigrate_sync.record.facts import SHARED, Entries, Items, Plain, Tensor, Value
 
 SESSIONS = "BaseSession _MonitoredSession _WrappedSession"
 INITIALIZERS = {"global_variables_initializer", "initialize_all_variables"}
@@ -15,7 +15,7 @@ LOCAL_INITIALIZERS = {"local_variables_initializer", "initialize_local_variables
 _CLASSES = (
     *SESSIONS.split(),
     *("Server", "ClusterSpec", "ConfigProto", "GPUOptions", "GraphOptions", "OptimizerOptions", "RunOptions"),
-    *("QueueRunner", "Coordinator", "Graph", "Scaffold", "DeviceSpec", "StepContext"),
+    *("QueueRunner", "Timeline", "ProfilerHook", "Graph", "Scaffold", "DeviceSpec", "StepContext"),
     *("RunMetadata", "SessionCreator", "SessionManager", "GreedyLoadBalancingStrategy"),
 )
 _FUNCTIONS = {
@@ -30,6 +30,8 @@ _FUNCTIONS = {
     ),
     *("group", "no_op", "reset_default_graph", "disable_eager_execution", "disable_v2_behavior"),
     *("train.replica_device_setter", "train.start_queue_runners", "train.StepCounterHook", "train.write_graph"),
+    *("train.add_queue_runner", "train.queue_runner.add_queue_runner", "train.queue_runner.start_queue_runners"),
+    *(f"keras.backend.{name}" for name in ("set_session", "clear_session", "manual_variable_initialization")),
     *("train.GlobalStepWaiterHook", "enable_resource_variables", "disable_resource_variables"),
 }
 _TOKENS = {"get_init_tokens_op", "get_clean_up_op", "chief_init_op", "local_step_init_op", "ready_for_local_init_op"}
@@ -49,9 +51,7 @@ class Plumbing:
             if code.api(call) in ("train.ClusterSpec", "train.Server", "distribute.Server"):
                 self._learn_hosts(values(each) for each in [*call.args, *(each.value for each in call.keywords)])
         # A named queue carries the signal that stops the parameter servers.
-        queues = [call for call in calls if code.api(call).endswith("Queue")]
-        are_signals = all(any(each.arg == "shared_name" for each in call.keywords) for call in queues)
-        self._classes = (*_CLASSES, *(["QueueBase"] if queues and are_signals else []))
+        self._classes = (*_CLASSES, SHARED, *["Coordinator"] * (not self._needs_coordinator(calls)))
         self.sources = [node for node in code.nodes if self._is_source(node)]
         made = [value for node in self.sources for value in values(node)]
         made += [item for value in made if isinstance(value, Items) for item in value.values]
@@ -60,6 +60,12 @@ class Plumbing:
         signals = [node for node in code.nodes if (method_name(node) or getattr(node, "attr", "")) in _TOKENS]
         self.tokens = {tensor for node in signals for tensor in values.tensors(node)}
         self._pending: set[ast.AST] = set()
+
+    def _needs_coordinator(self, calls: list[ast.Call]) -> bool:
+        """Otherwise it only served the queue runners."""
+        has_threads = any(self.code.dotted(call.func) == "threading.Thread" for call in calls)
+        stops = [call for call in calls if self.values.is_method(call, "Coordinator", "request_stop")]
+        return has_threads or any(map(self.code.is_in_loop, stops))
 
     def _learn_hosts(self, arguments: Iterable[Iterable[Value]]) -> None:
         clusters = [value for values in arguments for value in values if isinstance(value, Entries)]
@@ -90,8 +96,11 @@ class Plumbing:
             or values.is_method(node, "Optimizer", *_OF_OPTIMIZERS)
             or values.is_method(node, "ExponentialMovingAverage", "apply")
             or values.is_method(node, "Layer", "get_updates_for")
+            or values.is_method(node, "Timeline", "generate_chrome_trace_format")
             or values.is_method(node, "Supervisor", "start_queue_runners", "start_standard_services")
-            or values.is_method(node, "FileWriter", "add_graph", "add_run_metadata")
+            or values.is_method(
+                node, "FileWriter", "add_graph", "add_meta_graph", "add_run_metadata", "add_session_log"
+            )
         )
 
     def is_gone(self, value: Value) -> bool:
@@ -130,7 +139,8 @@ class Plumbing:
     def is_data(self, node: ast.AST) -> bool:
         """Hosts and device names do no harm, and go when nothing uses them any more."""
         held = list(leaves(self.values(node)))
-        return bool(held) and all(is_of(each, "str") for each in held)
+        is_made = isinstance(node, ast.expr) and self._is_source(self.code.resolved(node))
+        return bool(held) and all(is_of(each, "str") for each in held) and not is_made
 
     def is_lookup(self, call: ast.Call) -> bool:
         return self.code.api(call) in ("get_collection", "group") or self.code.dotted(call.func) in ("list", "tuple")

@@ -18,6 +18,10 @@ def decorators(conversion: Conversion, fetches: list[Fetch], given: list[str]) -
         if starts != causes or fetches[0].choice or not all(map(conversion.plumbing.is_gone, tensors)):
             raise Unreachable("this starts an iterator and does something else too; give the iterator its own call")
         return ["feeding.restarts"]
+    if any(conversion.values.queue_verb(cause) in ("enqueue", "close") for cause in causes):
+        if fetches[0].choice or not conversion.model.training.isdisjoint(fetches):
+            raise Unreachable("this fills a queue and does something else too; give the queue its own call")
+        return ["filling.step"]
     inputs = {argument.partition("=")[0] for argument in given}
     return [
         *["loops.unobserved"] * _passes_hooks_by(conversion, fetches[0]),

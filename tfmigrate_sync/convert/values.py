@@ -10,13 +10,16 @@ from itertools import pairwise
 from tfmigrate_sync.convert.code import Code, literal, method_name, receiver
 from tfmigrate_sync.record.facts import (
     FED,
+    PRODUCER,
     RESTART,
+    SHARED,
     Entries,
     Facts,
     Function,
     Instance,
     Items,
     Plain,
+    Span,
     Tensor,
     Value,
     Variable,
@@ -29,6 +32,8 @@ _RETURNS = {
     "InteractiveSession": "BaseSession",
     "get_default_session": "BaseSession",
     "get_default_graph": "Graph",
+    "saved_model.builder.SavedModelBuilder": "_SavedModelBuilder",
+    "saved_model.Builder": "_SavedModelBuilder",
     "managed_session": "BaseSession",
     "prepare_or_wait_for_session": "BaseSession",
     "prepare_session": "BaseSession",
@@ -40,7 +45,8 @@ _BASES = {"Optimizer": "Optimizer", "Hook": "SessionRunHook", "Queue": "QueueBas
 _MAKES_VARIABLE = {"Variable", "get_variable", "train.get_or_create_global_step", "train.create_global_step"}
 _MAKES_FUNCTION = re.compile(r"(?<!variables)(?<!tables)_initializer|^initializers\.(?!\w*variables)|_regularizer$")
 _FLOAT = Plain(("float",))
-_NOT_TENSORS = ("app.", "flags.", "gfile.", "logging.", "train.", "errors.", "data.")
+_NOT_TENSORS: tuple[str, ...] = ("app.", "flags.", "gfile.", "logging.", "train.", "errors.", "data.")
+_NOT_TENSORS += ("contrib.slim.learning.train", "saved_model.", "python_io.")
 
 
 class Values:
@@ -81,6 +87,13 @@ class Values:
         """Whether this calls one of these methods on one of `classes`, which spaces separate."""
         return isinstance(node, ast.Call) and method_name(node) in names and self.is_a(receiver(node), *classes.split())
 
+    def queue_verb(self, node: ast.AST | None) -> str:
+        """Whether this is an "enqueue", a "dequeue" or the "close" of a queue that the script fills itself."""
+        verb = method_name(node).partition("_")[0] if node else ""
+        if not isinstance(node, ast.Call) or verb not in ("enqueue", "dequeue", "close"):
+            return ""
+        return verb * (self.is_a(receiver(node), "QueueBase") and not self.is_a(receiver(node), PRODUCER, SHARED))
+
     def is_metric(self, node: ast.AST | None) -> bool:
         api = self.code.api(node) if isinstance(node, ast.Call) else ""
         return api.startswith("metrics.") or "metrics.streaming_" in api
@@ -116,6 +129,12 @@ class Values:
                 return Entries(tuple((key, self.looked_up(item)) for key, item in pairs))
         return value
 
+    @cached_property
+    def live_origins(self) -> set[Span]:
+        """The expressions that made a tensor of the model, whether or not it was their value."""
+        seen = leaves(value for values in self.facts.values.values() for value in values)
+        return {each.origin[-1] for each in seen if isinstance(each, Tensor) and each.is_live and each.origin}
+
     def is_live(self, node: ast.AST) -> bool:
         return any(tensor.is_live for tensor in self.tensors(node))
 
@@ -134,6 +153,10 @@ class Values:
         """The one of this name that an object of the user's has, if any."""
         methods = {getattr(self.code.parents[method], "name", ""): method for method in self._by_name[name]}
         return [methods[kind] for kind in owner.classes if kind in methods][:1] if isinstance(owner, Instance) else []
+
+    def _of_layer(self, owner: Value, name: str = "call") -> list[ast.FunctionDef]:
+        """What Keras calls when an object of one of the user's layers is called."""
+        return self._methods(owner, name) if is_of(owner, "Layer") and not is_of(owner, "RNNCell") else []
 
     def stored_as(self, owner: Value, name: str) -> str:
         """The attribute that a property merely returns; else the name itself."""
@@ -159,12 +182,17 @@ class Values:
 
     def entered(self, node: ast.AST) -> list[ast.FunctionDef]:
         """A call's callees. Of an attribute, the properties that were seen to build part of the graph."""
-        return self._entered.get(node, []) if isinstance(node, ast.Attribute) else self.callees(node)
+        if isinstance(node, ast.Attribute):
+            return self._entered.get(node, [])
+        called = self.recorded(node.func) if isinstance(node, ast.Call) else ()
+        return self.callees(node) + [f for owner in called for f in self._of_layer(owner, "build")]
 
     def _find_callees(self, call: ast.Call) -> list[ast.FunctionDef]:
         if held := self.recorded(call.func):
             return self.functions(call.func) or [
-                f for owner in sorted(held, key=order) for f in self._methods(owner, "__call__")
+                f
+                for owner in sorted(held, key=order)
+                for f in self._methods(owner, "__call__") or self._of_layer(owner)
             ]
         local = [each for each in self.code.definitions(call.func) if isinstance(each, ast.FunctionDef)]
         home = (self.code.dotted(call.func) or "").partition(".")[0]
@@ -282,7 +310,12 @@ class Values:
         if api in _MAKES_VARIABLE:
             return [Variable((self.code.span(call),))]
         if last[:1].isupper():
-            return [Plain((last, *(base for ending, base in _BASES.items() if last.endswith(ending))))]
+            is_shared = last.endswith("Queue") and any(each.arg == "shared_name" for each in call.keywords)
+            return [
+                Plain(
+                    (last, *[SHARED] * is_shared, *(base for ending, base in _BASES.items() if last.endswith(ending)))
+                )
+            ]
         if method and not api and self.is_a(receiver(call), "DatasetV2"):
             return self(receiver(call))
         is_update = self.is_method(call, "Optimizer ExponentialMovingAverage", "minimize", "apply_gradients", "apply")

@@ -7,7 +7,19 @@ from typing import Any, cast
 import numpy as np
 import tensorflow as tf
 
-from tfmigrate_sync.record.facts import FED, RESTART, Entries, Function, Instance, Items, Plain, Value, Variable
+from tfmigrate_sync.record.facts import (
+    FED,
+    PRODUCER,
+    RESTART,
+    SHARED,
+    Entries,
+    Function,
+    Instance,
+    Items,
+    Plain,
+    Value,
+    Variable,
+)
 from tfmigrate_sync.record.graph import Graphs
 
 MAX_DEPTH = 6
@@ -38,6 +50,8 @@ class Describer:
             return Plain((RESTART,)) if is_restart else self.graphs.describe(thing, thing.name, "")
         if "DatasetV2" in plain.classes and self.graphs.needs_inputs(getattr(thing._variant_tensor, "op", None)):
             return Plain((*plain.classes, FED))
+        if "QueueBase" in plain.classes:
+            return Plain((*plain.classes, *_kinds_of_queue(thing.queue_ref.op)))
         if "Iterator" in plain.classes and self.graphs.needs_inputs(getattr(thing, "_initializer", None)):
             return Instance((*plain.classes, FED), (("initializer", self(thing.initializer, depth)),))
         if issubclass(kind, tf.Tensor | tf.IndexedSlices | tf.SparseTensor) and "EagerTensor" not in plain.classes:
@@ -79,3 +93,11 @@ def _plain(thing: Any) -> Plain:
         return Plain((*classes, kinds.get(thing.dtype.kind, "reals")))
     is_short = kind in (int, bool) or (kind is str and len(thing) <= MAX_TEXT)
     return Plain(classes, thing if is_short else None)
+
+
+def _kinds_of_queue(queue: Any) -> list[str]:
+    is_producers = any(
+        user.type.startswith("QueueEnqueueMany") and user.name.startswith(f"{queue.name}/")
+        for user in queue.outputs[0].consumers()
+    )
+    return [PRODUCER] if is_producers else [SHARED] * bool(queue.get_attr("shared_name"))

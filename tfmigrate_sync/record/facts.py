@@ -29,7 +29,7 @@ class Tensor:
     inputs: frozenset[Stack] = frozenset()  # the placeholders that it needs
     effects: frozenset[Stack] = frozenset()  # the changes of state that running it causes
     feeds_initializer: bool = False
-    gradients: frozenset[Stack] = frozenset()  # the calls whose gradients it needs
+    gradients: frozenset[Stack] = frozenset()  # the calls whose gradients, or whose decoding loop, it needs
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ class Plain:
 
 
 FED = "Fed"  # among the classes of a dataset that is made from placeholders, and of its iterator
+PRODUCER = "Producer"  # among those of a queue that an input producer fills
+SHARED = "Shared"  # among those of a queue with a shared name, by which tasks signal each other
 RESTART = "Restart"  # the class of an operation that starts an iterator, and needs no feed for that
 
 Value = Tensor | Variable | Items | Entries | Instance | Function | Plain

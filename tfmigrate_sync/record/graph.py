@@ -8,14 +8,16 @@ from typing import Any
 from tfmigrate_sync.record.facts import Stack, Tensor
 
 _INPUTS = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"}
-_GRADIENT = re.compile(r"(^|/)gradients(_\d+)?/")
+_GRADIENT = re.compile(r"(^|/)gradients(_\d+)?/|(^|/)decoder(_\d+)?/while/")
 _JOB = re.compile(r"/job:(\w+)")
 _VARIABLES = {"Variable", "VariableV2", "VarHandleOp"}
 _EFFECTS = re.compile(
     r"(Resource)?(Sparse)?Apply\w+|Assign\w*|(Resource)?Scatter(Nd)?(Add|Sub|Mul|Div|Min|Max|Update)|CountUpTo"
-    r"|\w*MapStage|QueueEnqueue\w*|QueueDequeue(Many|UpTo)\w*|IteratorGetNext\w*|MakeIterator"
+    r"|\w*MapStage|Queue(Enqueue|Close)\w*|QueueDequeue(Many|UpTo)\w*|IteratorGetNext\w*|MakeIterator"
 )
-_VARYING = re.compile(r"Random\w+|TruncatedNormal|Multinomial|\w*PyFunc|\w+Summary|QueueDequeue\w*")
+_VARYING = re.compile(
+    r"Random\w+|TruncatedNormal|Multinomial|\w*PyFunc|\w+Summary|Queue(Dequeue|Size)\w*|ReaderRead\w*"
+)
 
 
 @dataclass(frozen=True)

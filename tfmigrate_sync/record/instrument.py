@@ -39,7 +39,7 @@ class Instrumenter(ast.NodeTransformer):
             return node
         if isinstance(node, ast.Call) and _HABITS.fullmatch(dotted_name(node.func)):
             self._hidden.update(ast.walk(node.func))
-        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("tostring", "decode"):
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") in ("tostring", "decode", "write"):
             self._hidden.add(node.func)
         elif isinstance(node, ast.While) and any(map(_catches_end_of_data, node.body)):
             self._until_data_ends.add(node)

@@ -1,6 +1,7 @@
 """What instrumented code calls: it keeps a sample of each expression's values, and cuts training loops short."""
 
 import sys
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from io import IOBase
@@ -28,6 +29,11 @@ def _sample(value: object) -> object:
     return Plain(tuple(base.__name__ for base in type(value).__mro__[:-1])) if isinstance(owner, IOBase) else value
 
 
+def _may_train() -> bool:
+    """The loop of another thread fills a queue, and training would wait for it if it were cut."""
+    return threading.current_thread() is threading.main_thread()
+
+
 class Observer:
     def __init__(self) -> None:
         self.spans: list[Span] = []
@@ -51,7 +57,7 @@ class Observer:
         for item in items:
             before = self.runs
             yield item
-            busy += self.runs > before
+            busy += self.runs > before and _may_train()
             if busy >= TURNS:
                 return
 
@@ -61,6 +67,8 @@ class Observer:
         was_in, before, busy = self._whiles.get(number, (None, 0, 0))
         # Another call of the loop's function starts the count again.
         before, busy = (before, busy) if was_in is frame else (self.runs, 0)
+        if not _may_train():
+            return True
         busy += self.runs > before
         self.is_out_of_data = until_data_ends and busy == TURNS and self.runs > before
         if busy >= TURNS and not self.is_out_of_data:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import functools
+import threading
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -65,7 +66,7 @@ class Recorder(Probe):
                     end_task()
 
         def run(session: Any, *args: Any, **kwargs: Any) -> Any:
-            if self.observer.is_out_of_data and stack():
+            if self.observer.is_out_of_data and stack() and threading.current_thread() is threading.main_thread():
                 self.observer.is_out_of_data = False
                 raise tf.errors.OutOfRangeError(None, None, "the recording has seen enough of this loop")
             return real_run(session, *args, **kwargs)
@@ -80,6 +81,8 @@ class Recorder(Probe):
         def told_order(is_old: bool, *_: Any) -> None:
             self.facts.old_order[stack()[-1]] = is_old
 
+        # Keras would have AutoGraph rewrite a layer's `call`, whose lines would then not be seen.
+        tf.compat.v2.__internal__.autograph.tf_convert = lambda function, *_, **__: function
         # Every operation that Python code adds to a graph goes through this method.
         _after(tf.Graph, "_create_op_internal", created)
         _after(tf.Graph, "device", chose_device)

@@ -40,6 +40,8 @@ def find_successors(names: Iterable[str]) -> dict[str, Successor]:
         old = _look_up(old_api, name)
         if name.startswith("contrib.slim.learning."):
             old = _look_up(import_module("tf_slim.learning"), name.rpartition(".")[2])
+        elif name.startswith("contrib.training."):
+            old = _look_up(import_module("tf_slim.training.training"), name.rpartition(".")[2])
         elif name.startswith(("contrib.slim.", "contrib.layers.")):
             old = _look_up(import_module("tf_slim"), name.rpartition(".")[2])
         elif name.startswith("python."):

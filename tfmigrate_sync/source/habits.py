@@ -87,6 +87,15 @@ def decode(owner: Any) -> Any:
     return (lambda *_, **__: owner) if isinstance(owner, str) else owner.decode
 
 
+def write(file: Any) -> Any:
+    """The method `file.write`. Python 2's files took text and bytes alike."""
+    if isinstance(file, io.BufferedIOBase):
+        return lambda data: file.write(data.encode() if isinstance(data, str) else data)
+    if isinstance(file, io.TextIOWrapper):
+        return lambda data: file.write(data) if isinstance(data, str) else file.flush() or file.buffer.write(data)  # type: ignore[func-returns-value]
+    return file.write
+
+
 def with_binary_files(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     """Python 2 could pickle with a file that was opened as text."""
     return function(*(arg.buffer if isinstance(arg, io.TextIOWrapper) else arg for arg in args), **keywords)

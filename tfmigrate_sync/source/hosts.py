@@ -114,16 +114,15 @@ class Experiments:
         sources = [source for source in self._study.cluster_sources if source.arity not in ("switch", "boolean")]
         found = [Binding(source, "config") for source in sources if source == TF_CONFIG]
         found += filter(None, (self._as_addresses(source) for source in sources if source != TF_CONFIG))
-        # A count may cut up a list of hosts, so those are given plenty.
-        plenty = {each.source: self._marked(each, 9) for each in found if each.form == "list"}
+        lists = [each for each in found if each.form == "list"]
         rest = [source for source in sources if source not in {each.source for each in found}]
-        return found + list(filter(None, (self._as_count(source, plenty) for source in rest)))
+        return found + list(filter(None, (self._as_count(source, lists) for source in rest)))
 
     def _shapes(self, settings: Settings) -> Iterator[Shape]:
         """The cluster under these settings, with each way to get past the other inputs that have no value."""
         others = [source for source in self._blank if source not in settings and source != TF_CONFIG]
         yield shape_of(self._study.trace(settings, self._open))
-        for filler in stand_in(99), "1":
+        for filler in stand_in(99), "1", "3":
             yield shape_of(self._study.trace(dict.fromkeys(others, filler) | settings, self._open))
         yield shape_of(self._study.trace(settings, {*self._open, *others}))
         counts = [source for source in self._study.cluster_sources if source.numeric]  # which may cut a list short
@@ -151,9 +150,13 @@ class Experiments:
                     return Binding(source, "single", where[0][0], part, position=where[0][1])
         return None
 
-    def _as_count(self, source: Source, given: Settings) -> Binding | None:
-        for numbers in (1, 2), (7, 8):  # a count may be a limit on a short list, or a total that includes the ps
-            for shapes in zip(*(self._shapes(given | {source: str(number)}) for number in numbers), strict=True):
+    def _as_count(self, source: Source, lists: list[Binding]) -> Binding | None:
+        def shapes_with(number: int, hosts: int) -> Iterator[Shape]:
+            return self._shapes({each.source: self._marked(each, hosts) for each in lists} | {source: str(number)})
+
+        # A count may be a limit on a short list, a total that includes the ps, or what the hosts share among them.
+        for numbers, hosts in ((1, 2), 9), ((7, 8), 9), *[((7, 8), 1)] * bool(lists):
+            for shapes in zip(*(shapes_with(number, hosts) for number in numbers), strict=True):
                 for job in [*shapes[0], None]:
                     if tuple(_size(shape, job) for shape in shapes) == numbers:
                         return Binding(source, "count", job)

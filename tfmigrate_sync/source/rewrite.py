@@ -55,8 +55,8 @@ class _Python2(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr == "decode":
-            node.func = _call(habits.decode, node.func, node.func.value)
+        if isinstance(node.func, ast.Attribute) and node.func.attr in ("decode", "write"):
+            node.func = _call(getattr(habits, node.func.attr), node.func, node.func.value)
         elif re.fullmatch(r"(c?[pP]ickle|pkl)\.(load|dump)", dotted_name(node.func)):
             node.func, node.args = _habit(habits.with_binary_files), [node.func, *node.args]
         return node

@@ -35,7 +35,9 @@ def verify(
         raise Refusal(f"--steps must be at least 1, not {steps}")
     plans = _plan_both(original, converted.absolute())
     used = usage.below("tensorflow", usage.dotted_names(module.text for module in plans["original"].program.modules))
-    has_queues = any(name.endswith(("input_producer", "train.shuffle_batch", "train.batch")) for name in used)
+    has_queues = any(
+        name.endswith(("input_producer", "train.shuffle_batch", "train.batch", "batch_join")) for name in used
+    )
     terms = Terms(len(trainers(plans["original"])), steps, in_order=has_queues)
     comparison = Comparison(launcher, plans, on_update, on_line, cwd, legacy_python, STALL)
     verdict, suspects = comparison.run(terms)

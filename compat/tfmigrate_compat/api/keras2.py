@@ -10,12 +10,7 @@ from typing import Literal
 import tensorflow as tf
 
 from tfmigrate_compat import imports
-
-# Submodules that scripts imported from. Their public names are all in the parent.
-_FLATTENED = {
-    "layers": "advanced_activations convolutional core embeddings merge noise normalization pooling recurrent wrappers",
-    "utils": "data_utils generic_utils np_utils vis_utils",
-}
+from tfmigrate_compat.api import names
 
 
 def install(api: Literal["v1", "v2"]) -> None:
@@ -23,16 +18,22 @@ def install(api: Literal["v1", "v2"]) -> None:
     # tf.keras, tf.layers and tf.nn.rnn_cell read this when they are first touched.
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
     imports.substitute("keras", functools.partial(_standalone, api))
+    imports.when_imported("tf_keras.src.engine.base_layer_utils", _keep_constants_in_the_graph)
     # TensorFlow chose where `import tensorflow.keras` looks when it was itself imported, which was before this.
     spec = importlib.util.find_spec("tf_keras")
     if spec and spec.origin:
         tf.__path__.insert(0, str(Path(spec.origin).parent / "api" / "_v2"))
 
 
+def _keep_constants_in_the_graph(module: ModuleType) -> None:
+    """A layer that follows plain ops would compute their constants in a local session, which has no ps."""
+    vars(module)["_UNSAFE_GRAPH_OP_LAYER_CREATION"] = not tf.executing_eagerly()
+
+
 @functools.cache
 def _standalone(api: str) -> ModuleType:
     keras = importlib.import_module(f"tf_keras.api._{api}.keras")
-    for name, submodules in _FLATTENED.items():
+    for name, submodules in names.KERAS_FLATTENED.items():
         parent = getattr(keras, name)
         for submodule in submodules.split():
             setattr(parent, submodule, parent)

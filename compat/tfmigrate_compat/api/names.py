@@ -14,6 +14,10 @@ def _moved(old: str, new: str, names: str) -> dict[str, str]:
 _CELLS = """BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell LSTMCell LSTMStateTuple MultiRNNCell
     RNNCell ResidualWrapper"""
 
+_HOOKS = """CheckpointSaverHook CheckpointSaverListener FeedFnHook FinalOpsHook GlobalStepWaiterHook LoggingTensorHook
+    NanTensorHook ProfilerHook SecondOrStepTimer SessionRunArgs SessionRunHook StepCounterHook StopAtStepHook
+    SummarySaverHook"""
+
 # A name of 0.x or contrib -> its name in tf.compat.v1.
 RENAMED: dict[str, str] = {
     "audio_summary": "summary.audio",
@@ -73,6 +77,7 @@ RENAMED: dict[str, str] = {
     **_moved("contrib.rnn.", "nn.", "static_bidirectional_rnn static_rnn static_state_saving_rnn"),
     **_moved("contrib.slim.", "train.", "create_global_step get_global_step get_or_create_global_step"),
     **_moved("contrib.util.", "", "make_ndarray make_tensor_proto"),
+    **_moved("estimator.", "train.", _HOOKS),
     "contrib.lookup.HashTable": "lookup.StaticHashTable",
     **_moved("contrib.lookup.", "lookup.", "KeyValueTensorInitializer TextFileIndex TextFileInitializer"),
 }
@@ -118,6 +123,8 @@ OLD_KEYWORDS: dict[str, dict[str, str]] = {
     "split_v": {"size_splits": "num_or_size_splits", "split_dim": "axis"},
 }
 
+_OF_SAVED_MODEL = "builder signature_constants signature_def_utils tag_constants utils"
+
 # An old import path -> the dotted name that it stands for. What lies below a path follows it.
 MODULES: dict[str, str] = {
     "tensorflow.app.flags": "flags",
@@ -150,9 +157,16 @@ MODULES: dict[str, str] = {
     "tensorflow.python.platform.flags": "flags",
     "tensorflow.python.platform.gfile": "gfile",
     "tensorflow.python.platform.logging": "logging",
+    **{f"tensorflow.python.saved_model.{name}": f"saved_model.{name}" for name in _OF_SAVED_MODEL.split()},
     "tensorflow.python.training.sync_replicas_optimizer": "train",
     "tensorflow.python.training.training_ops": "python.ops.gen_training_ops",
     "tensorflow.pywrap_tensorflow": "python.pywrap_tensorflow",
+}
+
+# Submodules of Keras that scripts imported from. Their public names are all in the parent.
+KERAS_FLATTENED = {
+    "layers": "advanced_activations convolutional core embeddings merge noise normalization pooling recurrent wrappers",
+    "utils": "data_utils generic_utils np_utils vis_utils",
 }
 
 # A namespace -> the modules that supply names which tf.compat.v1 lacks or has changed, in order of preference.
@@ -160,9 +174,12 @@ MODULES: dict[str, str] = {
 PROVIDERS: dict[str, tuple[str, ...]] = {
     "": (".summaries", ".changed"),
     "app": (".app",),
+    "estimator": (".modes",),
+    "contrib.learn": (".modes",),
     "flags": (".flags", "absl.flags"),
     "image": (".image",),
     "nn.rnn_cell": (".contrib.cell_wrappers",),
+    "contrib.crf": (".contrib.crf",),
     "contrib.data": (".contrib.data",),
     "contrib.framework": (".contrib.framework", "tf_slim.ops.variables", "tf_slim.ops.arg_scope"),
     "contrib.layers": ("tf_slim.layers", ".contrib.layers"),
@@ -174,8 +191,9 @@ PROVIDERS: dict[str, tuple[str, ...]] = {
     "contrib.lookup": ("tensorflow.python.ops.lookup_ops",),
     "contrib.losses": ("tf_slim.losses",),
     "contrib.metrics": ("tf_slim.metrics",),
+    "contrib.opt": (".contrib.opt",),
     "contrib.rnn": (".contrib.cell_wrappers", ".contrib.rnn"),
-    "contrib.seq2seq": (".contrib.seq2seq",),
+    "contrib.seq2seq": (".contrib.seq2seq", ".contrib.attention", ".contrib.decoding"),
     "contrib.slim": ("tf_slim", ".contrib.layers"),
     "contrib.tensorboard.plugins.projector": ("tensorboard.plugins.projector",),
     "contrib.training": (
@@ -243,4 +261,4 @@ NUMPY_RENAMED: dict[str, str] = {
 
 def is_before_1_0(used: Iterable[str]) -> bool:
     """Whether a program that uses these names below `tf.` was written for 0.x."""
-    return any(name in RENAMED and not name.startswith("contrib") for name in used)
+    return any(name in RENAMED and not name.startswith(("contrib", "estimator")) for name in used)

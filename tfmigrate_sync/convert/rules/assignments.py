@@ -24,6 +24,12 @@ def apply(conversion: Conversion) -> None:
 
 
 def _convert(conversion: Conversion, call: ast.Call, made: Assignment) -> None:
+    if call in conversion.model.announced:
+        sign = {"assign_add": " + (", "assign_sub": " - ("}.get(made.verb)
+        value = [*operand(made.variable), sign, made.value, ")"] if sign else [made.value]
+        conversion.replace(call, *written(needs("announcements.assign"), made.variable, value))
+        conversion.note(call, "the other workers get this value before their next training step")
+        return
     if call not in conversion.model.shared_assignments:
         if conversion.code.api(call):
             conversion.replace(call, *operand(made.variable), f".{made.verb}(", made.value, ")")

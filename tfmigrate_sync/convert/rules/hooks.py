@@ -34,7 +34,7 @@ def apply(conversion: Conversion) -> None:
         elif method_name(node) == "run_step_fn" and node.args:
             _call_directly(conversion, node)
         elif api in _STOCK:
-            to_support(conversion, node, _STOCK[api], _WATCHED)
+            _stock_hook(conversion, node, _STOCK[api])
         elif api == "train.FinalOpsHook":
             compute = conversion.final_steps.get(node) or [arguments(conversion, node)["final_ops"]]
             conversion.replace(node, *written(needs("loops.FinalValues"), compute))
@@ -43,6 +43,14 @@ def apply(conversion: Conversion) -> None:
             conversion.replace(node, given.get("fetches", "None"))
             if "feed_dict" in given:
                 _feed(conversion, node, given["feed_dict"])
+
+
+def _stock_hook(conversion: Conversion, call: ast.Call, target: str) -> None:
+    scaffold = conversion.code.resolved(arguments(conversion, call).get("scaffold", call))
+    is_plain = conversion.code.api(scaffold) == "train.Scaffold" and isinstance(scaffold, ast.Call)
+    saver = arguments(conversion, scaffold).get("saver") if is_plain and isinstance(scaffold, ast.Call) else None
+    if to_support(conversion, call, target, _WATCHED, ["scaffold"] * is_plain) and saver and "Checkpoint" in target:
+        conversion.add(call, "saver=", saver)
 
 
 def _feed(conversion: Conversion, call: ast.Call, feed: ast.expr) -> None:
@@ -65,10 +73,13 @@ def _call_directly(conversion: Conversion, call: ast.Call) -> None:
 
 def _own_hook(conversion: Conversion, hook: ast.ClassDef) -> None:
     code = conversion.code
-    bases = [base for base in hook.bases if code.api(base) == "train.SessionRunHook"]
-    for base in bases:
+    if not _is_hook(conversion, hook):
+        return
+    for base in [base for base in hook.bases if code.api(base) == "train.SessionRunHook"]:
         conversion.replace(base, needs("loops.Callback"))
-    for method in [node for node in hook.body if isinstance(node, ast.FunctionDef) and node.name in _METHODS and bases]:
+    for method in [node for node in hook.body if isinstance(node, ast.FunctionDef) and node.name in _METHODS]:
+        for call in [node for node in ast.walk(method) if method_name(node) == method.name]:
+            conversion.leave(call, "a callback's methods have other names and parameters than a hook's")
         name, lost = _METHODS[method.name]
         own, *others = method.args.args
         conversion.restate(method, f"def {name}({', '.join(each.arg for each in [own, *others[lost:]])}):")
@@ -77,3 +88,12 @@ def _own_hook(conversion: Conversion, hook: ast.ClassDef) -> None:
                 conversion.replace(use, use.value)
             elif isinstance(use, ast.Attribute) and use.attr == "request_stop":
                 conversion.replace(use, f"{own.arg}.loop.request_stop")
+        for use in [use for each in others[1:lost] for use in code.uses(each) if not conversion.plumbing(use)]:
+            conversion.replace(use, f"{own.arg}.loop.coord")
+
+
+def _is_hook(conversion: Conversion, kind: ast.ClassDef) -> bool:
+    names = {ast.unparse(base).rpartition(".")[2] for base in kind.bases} - {kind.name}
+    parents = [each for name in names for each in conversion.code.mentions(name) if isinstance(each, ast.ClassDef)]
+    is_direct = any(conversion.code.api(base) == "train.SessionRunHook" for base in kind.bases)
+    return is_direct or any(_is_hook(conversion, parent) for parent in parents)

@@ -12,8 +12,8 @@ STAGE = Stage.CALLS
 _LOSSES = """absolute_difference cosine_distance hinge_loss huber_loss log_loss mean_squared_error sigmoid_cross_entropy
     softmax_cross_entropy sparse_softmax_cross_entropy"""
 _REGULARIZERS = "apply_regularization l1_l2_regularizer l1_regularizer l2_regularizer"
-_METRICS = """accuracy auc false_negatives false_positives mean mean_absolute_error mean_squared_error precision recall
-    root_mean_squared_error true_negatives true_positives"""
+_METRICS = """accuracy auc false_negatives false_positives mean mean_absolute_error mean_iou mean_squared_error
+    precision recall root_mean_squared_error true_negatives true_positives"""
 _COLLECTED = {
     "add_loss": "add",
     "get_losses": "added",

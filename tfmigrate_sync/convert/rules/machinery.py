@@ -7,14 +7,17 @@ from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement, new
 from tfmigrate_sync.convert.gaps import Gaps
+from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.rules.cluster_talk import prints
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.record.facts import Items
+from tfmigrate_sync.convert.text import joined
+from tfmigrate_sync.record.facts import SHARED, Items
 
 STAGE = Stage.PLUMBING
 
 # Where `session_calls` has understood such a call, it is gone by now.
 _COMPUTES = ("run", "partial_run", "partial_run_setup", "run_step_fn", "make_callable")
+_HARMLESS = {"type", "isinstance", "hasattr", "getattr", "str", "len", "format"}
 
 
 def apply(conversion: Conversion) -> None:
@@ -49,7 +52,12 @@ def _remove(conversion: Conversion, node: ast.expr, gaps: Gaps, handled: set[ast
     code, values = conversion.code, conversion.values
     parent, statement, document = code.parents[node], code.statement(node), code.document(node)
     if values.is_method(node, "Coordinator", "should_stop"):
-        conversion.replace(node, "False")
+        _never_stop(conversion, node)
+        return
+    if values.is_a(node, "Timeline", "ProfilerHook") and isinstance(node, ast.Call):
+        conversion.note(node, "a session's timeline is not written any more; tf.profiler takes its place")
+    if getattr(parent, "attr", "") == "target" and _is_printed(conversion, statement.node):
+        conversion.replace(parent, f"{needs('cluster.hosts')}[{needs('cluster.task_index')}]")
         return
     if reason := _why_it_matters(conversion, node):
         conversion.leave(node, reason)
@@ -63,6 +71,8 @@ def _remove(conversion: Conversion, node: ast.expr, gaps: Gaps, handled: set[ast
         conversion.replace(node, "None")
     elif is_whole or is_last or target or _is_sole_purpose(conversion, holder):
         document.substitute(statement, *kept, keep_comments=bool(kept))
+    elif values.is_method(holder, "Coordinator", "join"):
+        conversion.drop(node)
     elif isinstance(parent, ast.For) and not kept:
         document.remove(statement)
     elif _only_holds(conversion, holder):
@@ -72,8 +82,38 @@ def _remove(conversion: Conversion, node: ast.expr, gaps: Gaps, handled: set[ast
         else:
             fill = document.vacate if kept else conversion.replace
             fill(node, "True" if _is_asked_for(conversion, node, holder) else "None")
+    elif _is_printed(conversion, statement.node) and not code.is_in_loop(node):
+        conversion.note(node, "this printed a part of the cluster's machinery, and has gone with it")
+        document.remove(statement)
     else:
         conversion.leave(node, f"`{ast.unparse(node)}` is gone from native code, but this line uses it")
+
+
+def _is_printed(conversion: Conversion, statement: ast.stmt | None) -> bool:
+    return (
+        isinstance(statement, ast.Expr)
+        and isinstance(statement.value, ast.Call)
+        and prints(conversion, statement.value)
+    )
+
+
+def _never_stop(conversion: Conversion, question: ast.expr) -> None:
+    """Only a queue runner could have stopped this Coordinator."""
+    code = conversion.code
+    outer = code.parents[question]
+    test, is_negated = (outer, True) if isinstance(getattr(outer, "op", None), ast.Not) else (question, False)
+    holder = code.parents[test]
+    if isinstance(holder, ast.BoolOp) and isinstance(holder.op, ast.And) == is_negated:
+        others = [
+            ["(", each, ")"] if isinstance(each, ast.BoolOp | ast.IfExp) else [each]
+            for each in holder.values
+            if each is not test
+        ]
+        conversion.replace(holder, *joined(others, " and " if is_negated else " or "))
+    elif isinstance(holder, ast.If) and not is_negated and not holder.orelse:
+        conversion.remove(holder)
+    else:
+        conversion.replace(test, str(is_negated))
 
 
 def _only_holds(conversion: Conversion, holder: ast.AST) -> bool:
@@ -96,18 +136,15 @@ def _is_asked_for(conversion: Conversion, argument: ast.expr, call: ast.AST) -> 
 
 def _why_it_matters(conversion: Conversion, node: ast.expr) -> str | None:
     """Most methods of plumbing only drive it. A few do real work."""
-    code, values = conversion.code, conversion.values
+    values = conversion.values
     if conversion.plumbing.is_called_on_plumbing(node) and method_name(node) in _COMPUTES:
         return "cannot tell what this computes"
     if not conversion.plumbing.is_called_on_plumbing(node) or conversion.plumbing(node):
         return None
     assert isinstance(node, ast.Call)
-    loops = [each for each in code.ancestors(node) if isinstance(each, ast.For | ast.While)]
-    if values.is_method(node, "Coordinator", "request_stop") and loops:
-        return "a Coordinator ends this loop, and native code has none"
     if values.is_method(node, "StepContext", "request_stop"):
         return "a step function that stops the loop has no native form here"
-    is_graphs = values.is_a(receiver(node), "Graph") and method_name(node) != "finalize"
+    is_graphs = values.is_a(receiver(node), "Graph") and not method_name(node).endswith("finalize")
     if is_graphs or (values.tensors(node) and not values.is_a(receiver(node), "QueueBase")):
         return f"`{method_name(node)}` needs the whole graph, which native code does not have"
     return None
@@ -117,7 +154,7 @@ def _is_sole_purpose(conversion: Conversion, call: ast.AST) -> bool:
     """Whether a statement only prints plumbing, or stores it."""
     if not isinstance(call, ast.Call) or not isinstance(conversion.code.parents[call], ast.Expr):
         return False
-    is_stored = method_name(call) in ("append", "extend") or conversion.code.api(call) == "add_to_collection"
+    is_stored = method_name(call) in ("append", "extend", "write") or conversion.code.api(call) == "add_to_collection"
     return is_stored or prints(conversion, call)
 
 
@@ -144,12 +181,16 @@ def _does_work(conversion: Conversion, node: ast.AST) -> bool:
     name = conversion.code.api(node).rpartition(".")[2] or method_name(node)
     is_assignment = name.startswith("assign") and isinstance(node, ast.Call)
     is_update = values.is_method(node, "Optimizer ExponentialMovingAverage", "minimize", "apply_gradients", "apply")
-    is_call = bool(values.callees(node)) and not _only_unwraps(conversion, node)
-    return is_assignment or is_update or is_call or values.starts_on_inputs(node)
+    is_call = bool(values.callees(node)) and not _only_makes_plumbing(conversion, node)
+    return is_assignment or is_update or is_call or values.starts_on_inputs(node) or bool(values.queue_verb(node))
 
 
-def _only_unwraps(conversion: Conversion, call: ast.AST) -> bool:
-    """Whether this calls a helper that digs the raw session out of a monitored one."""
+def _only_makes_plumbing(conversion: Conversion, call: ast.AST) -> bool:
+    """Whether this calls a helper that digs the raw session out of a monitored one, or makes a queue for signals."""
+    code, plumbing = conversion.code, conversion.plumbing
     inside = [node for function in conversion.values.callees(call) for node in ast.walk(function)]
-    names = {conversion.code.dotted(node.func) for node in inside if isinstance(node, ast.Call)}
-    return conversion.values.is_a(call, "BaseSession") and names <= {"type", "isinstance", "hasattr", "getattr"}
+    others = [
+        node for node in inside if isinstance(node, ast.Call) and not plumbing(node) and code.api(node) != "device"
+    ]
+    names = {code.dotted(node.func) or method_name(node) for node in others}
+    return conversion.values.is_a(call, "BaseSession", SHARED) and names <= _HARMLESS

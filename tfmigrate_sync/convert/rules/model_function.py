@@ -49,6 +49,8 @@ def _define_model(conversion: Conversion) -> None:
     closing = [new(f"return {needs('SimpleNamespace')}({fields})")] * bool(returned)
     for statement in reversed(body):
         document.detach(statement)
+    for statement in body:
+        del statement.head.above[: statement.head.above[:2] == ["", ""]]  # one blank line is enough in a function
     header = f"@{needs('steps.Model')}\ndef {model.name}({', '.join(f'{k}={v}' for k, v in defaults.items())}):"
     definition = new(header, body=[*opening, *body, *closing], spaced=True)
 

@@ -100,20 +100,33 @@ def _keep_python2_meaning(conversion: Conversion, node: ast.Call | ast.Name) -> 
         held = values(receiver(node))
         if not held or values.is_a(receiver(node), "str"):
             conversion.replace(node.func, *written(needs("habits.decode"), receiver(node)))
+    elif method_name(node) == "write" and len(node.args) == 1:
+        if _may_write_wrong_kind(conversion, receiver(node), node.args[0]):
+            conversion.replace(node.func, *written(needs("habits.write"), receiver(node)))
     elif (
         isinstance(node.func, ast.Attribute) and code.dotted(node.func) in ("pickle.load", "pickle.dump") and node.args
     ):
         file = node.args[min(len(node.args) - 1, code.dotted(node.func) == "pickle.dump")]
-        opened = code.resolved(file)
-        is_opened = isinstance(opened, ast.Call) and code.dotted(opened.func) == "open"
-        mode = (
-            literal(bind(opened, ["file", "mode"]).get("mode", ast.Constant("r")))
-            if isinstance(opened, ast.Call)
-            else ...
-        )
-        if values.is_a(file, "TextIOWrapper") or (is_opened and isinstance(mode, str) and "b" not in mode):
+        if _is_binary(conversion, file) is False:
             conversion.replace(node.func, needs("habits.with_binary_files"))
             conversion.replace(node.args[0], node.func.value, f".{node.func.attr}, ", node.args[0])
+
+
+def _is_binary(conversion: Conversion, file: ast.expr) -> bool | None:
+    """None if this is not known to be a file."""
+    opened = conversion.code.resolved(file)
+    if conversion.values.is_a(file, "TextIOWrapper", "BufferedWriter", "BufferedReader"):
+        return not conversion.values.is_a(file, "TextIOWrapper")
+    if not isinstance(opened, ast.Call) or conversion.code.dotted(opened.func) != "open":
+        return None
+    mode = literal(bind(opened, ["file", "mode"]).get("mode", ast.Constant("r")))
+    return "b" in mode if isinstance(mode, str) else None
+
+
+def _may_write_wrong_kind(conversion: Conversion, file: ast.expr, data: ast.expr) -> bool:
+    is_binary = _is_binary(conversion, file)
+    is_bytes = conversion.values.is_a(data, "bytes") or method_name(data) in ("encode", "tostring", "SerializeToString")
+    return is_binary is not None and is_binary != is_bytes
 
 
 def _divide(conversion: Conversion, node: ast.BinOp | ast.AugAssign) -> None:

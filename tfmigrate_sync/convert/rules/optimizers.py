@@ -20,10 +20,14 @@ _SCHEDULES = """cosine_decay cosine_decay_restarts exponential_decay inverse_tim
     natural_exp_decay noisy_linear_cosine_decay piecewise_constant polynomial_decay"""
 _TABLE = {
     **{f"train.{name}Optimizer": f"optimizers.{name}" for name in _OPTIMIZERS.split()},
+    **{f"contrib.opt.{name}Optimizer": f"optimizers.{name}" for name in ("AdamW", "LazyAdam")},
     **same_names("train.", "schedules", _SCHEDULES),
     "train.piecewise_constant_decay": "schedules.piecewise_constant",
 }
-_TRAIN_OPS = {f"contrib.{home}.create_train_op": "slim.create_train_op" for home in ("slim.learning", "training")}
+_HELPERS = "clip_gradient_norms create_train_op multiply_gradients"
+_TRAIN_OPS = same_names("contrib.training.", "slim_training", _HELPERS)
+_TRAIN_OPS |= same_names("contrib.slim.learning.", "slim_training", _HELPERS)
+_TRAIN_OPS |= same_names("contrib.layers.", "slim_training", "optimize_loss")
 _PLACEMENT = "gate_gradients aggregation_method colocate_gradients_with_ops"
 _METHODS = {
     "minimize": f"loss global_step var_list {_PLACEMENT} name grad_loss",

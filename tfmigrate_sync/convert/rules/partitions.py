@@ -12,13 +12,14 @@ _PARTITIONERS = {
     "min_max_variable_partitioner": "partitions.min_size",
     "variable_axis_size_partitioner": "partitions.max_size",
 }
-_LOOKUPS = same_names("nn.", "partitions", "embedding_lookup embedding_lookup_sparse")
+_LOOKUPS = same_names("nn.", "partitions", "embedding_lookup")
 _SAMPLED_LOSSES = ("nn.nce_loss", "nn.sampled_softmax_loss")
 
 
 def apply(conversion: Conversion) -> None:
     code, values = conversion.code, conversion.values
     redirect(conversion, _PARTITIONERS)
+    redirect(conversion, same_names("nn.", "partitions", "embedding_lookup_sparse safe_embedding_lookup_sparse"))
     has_parts = not _PARTITIONERS.keys().isdisjoint(code.api_names())
     for call in conversion.calls():
         given = [*call.args[:1], *(each.value for each in call.keywords if each.arg in ("params", "weights"))]

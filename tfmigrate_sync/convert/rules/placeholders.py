@@ -33,7 +33,7 @@ def apply(conversion: Conversion) -> None:
         chain: {each.origin for each in values.tensors(chain[-1]) if is_taken_by(conversion, chain, each.origin)}
         for chain in names
     }
-    model.inputs = {origin: name for chain, name in names.items() for origin in made[chain]}
+    model.inputs |= {origin: name for chain, name in names.items() for origin in made[chain]}
     nested = {node for node in chains if "sparse" in code.api(node) or any(isinstance(v, Items) for v in values(node))}
     model.has_nested_inputs = bool(nested)
     numbered = nested | {chain[-1] for chain in names if _is_in_loop(conversion, chain)}
@@ -163,7 +163,8 @@ def _is_taken(conversion: Conversion, name: str, link: ast.AST) -> bool:
         if isinstance(node, ast.arg | ast.Global | ast.Nonlocal):
             return True
         if isinstance(node, ast.Name):
-            is_foreign = not any(code.scope(each) is function for each in code.definitions(node))
+            own = [each for each in code.definitions(node) if code.scope(each) is function]
+            is_foreign = not any(_moves(conversion, each) or not is_host for each in own)
             is_needed = isinstance(node.ctx, ast.Load) and (is_foreign or code.is_inside(node, statement))
             if is_needed or node.lineno < statement.lineno:
                 return True

@@ -50,6 +50,8 @@ _SUPPORTED = {
     "contrib.lookup.index_table_from_tensor": "ops.index_table",
     "contrib.training.HParams": "hyperparameters.HParams",
     "image.resize_nearest_neighbor": "ops.resize_nearest",
+    **dict.fromkeys(("estimator.ModeKeys", "contrib.learn.ModeKeys"), "modes.ModeKeys"),
+    **same_names("feature_column.", "columns", "input_layer linear_model"),
     "Print": "ops.printed",
     "SparseTensorValue": "numbered.SparseValue",
     "string_split": "ops.split_strings",
@@ -57,6 +59,7 @@ _SUPPORTED = {
 # TensorFlow 2 has these names, for something else.
 _FALSE_FRIENDS = ("summary.", "metrics.", "losses.", "image.extract_glimpse", "nn.ctc_loss")
 _CONSTANTS = {f"train.Optimizer.GATE_{kind}": str(number) for number, kind in enumerate(("NONE", "OP", "GRAPH"))}
+_PROJECTOR = "contrib.tensorboard.plugins.projector"
 _LOGGING = {"logging.warn": "warning", "logging.set_verbosity": "setLevel"}
 
 
@@ -98,6 +101,10 @@ def _rename(conversion: Conversion, node: ast.expr) -> None:
     if api.startswith("logging."):
         name = _LOGGING.get(api, api.removeprefix("logging."))
         conversion.replace(node, f"{needs('tf.get_logger')}().{name}" if call else needs(f"logging.{name}"))
+    elif api.startswith(_PROJECTOR):
+        if call and call.args and conversion.values.is_a(call.args[0], "FileWriter"):
+            conversion.replace(call.args[0], *operand(call.args[0]), ".get_logdir()")
+        conversion.replace(node, needs(api.replace(_PROJECTOR, "projector")))
     elif api in _CONSTANTS:
         conversion.replace(node, _CONSTANTS[api])
     elif call and _special_call(conversion, call, api):

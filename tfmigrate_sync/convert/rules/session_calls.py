@@ -72,6 +72,9 @@ def _evaluate_in_place(conversion: Conversion, fetch: Fetch) -> None:
     source = code.resolved(wanted)
     if any(is_of(leaf, RESTART) for leaf in leaves(fetch.values)):
         _restart(conversion, fetch)
+    elif conversion.values.queue_verb(wanted):
+        conversion.kept.add(wanted)
+        conversion.replace(fetch.call, wanted)
     elif code.api(source) == "report_uninitialized_variables":
         _never_wait(conversion, fetch)
     elif conversion.plumbing(wanted) or not conversion.values(wanted):

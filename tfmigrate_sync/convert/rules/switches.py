@@ -11,12 +11,14 @@ from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.copies import check_copies, classify
 from tfmigrate_sync.convert.fetches import Fetch
-from tfmigrate_sync.convert.rules.queues import BATCHES
+from tfmigrate_sync.convert.rules.queues import BATCHES, reads_example
 from tfmigrate_sync.convert.stages import Stage
 
 STAGE = Stage.INPUTS
 
-_CONTROL_FLOW = re.compile(r"dynamic_rnn|^(while_loop|cond|case|map_fn|scan|foldl)$")
+_CONTROL_FLOW = re.compile(
+    r"dynamic_(rnn|decode)|\.crf_|\.(LSTM|GRU|SimpleRNN)$|^(while_loop|cond|case|map_fn|scan|foldl)$"
+)
 _MOVING = ("statistics", "average", "moving")
 # The kinds of call that always run, with the keyword that tells them whether to make their change.
 _KEYWORDS = {
@@ -26,6 +28,7 @@ _KEYWORDS = {
     "moving": "update",
     "gradients": "needed",
     "batch": "needed",
+    "loop": "needed",
 }
 
 
@@ -45,11 +48,15 @@ def apply(conversion: Conversion) -> None:
         group = wanted[chain]
         if kind == "gradients":
             group |= training
+        elif kind == "loop":
+            group = group if conversion.values.recorded(chain[-1]) else frozenset(fetches)
         elif not group and not any(is_taken_by(conversion, chain, stack) for stack in conversion.facts.effects):
             # Only other arguments reach this call. It stands in for one that training does use.
             group = training if kind not in ("assignment", "start") else group
             if kind == "assignment":
                 conversion.leave(chain[-1], "this assignment never ran, so it is not known which step wants it")
+        if not group and conversion.values.queue_verb(chain[-1]) == "enqueue":
+            conversion.leave(chain[-1], "only a queue runner fills this queue, and native code has none")
         if kind == "optimizer" and wanted[chain]:
             _check_is_synchronous(conversion, chain[-1])
         is_shared = kind == "assignment" and classify(conversion, chain[-1], group)
@@ -71,7 +78,7 @@ def apply(conversion: Conversion) -> None:
             conversion.add(call, 'update="shared"' if switch == "True" else f'update={switch} and "shared"')
         elif switch != "True" and kinds[call] in _KEYWORDS:
             conversion.add(call, f"{_KEYWORDS[kinds[call]]}={switch}")
-            model.switched.add(call)
+            model.switched[call] = switch
         elif switch != "True":
             model.guards[call] = switch
 
@@ -84,12 +91,16 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     if api == "gradients" or (values.is_method(call, "Optimizer", "compute_gradients") and not values.callees(call)):
         # TensorFlow prunes the gradients that a step has no use for, but not those of loops and branches.
         return "gradients" if any(map(_CONTROL_FLOW.search, conversion.code.api_names())) else None
-    if last == "create_train_op":
+    if last == "dynamic_decode":
+        return "loop"
+    if last in ("create_train_op", "optimize_loss"):
         return "optimizer"
     if values.is_method(call, "ExponentialMovingAverage", "apply"):
         return "average"
     if values.is_method(call, "Iterator", "get_next") or api in BATCHES:
         return "batch"
+    if verb := values.queue_verb(call):
+        return "batch" if verb == "dequeue" else "start"
     if values.starts_on_inputs(call):
         return "start"
     if api.endswith("moving_averages.assign_moving_average"):
@@ -97,11 +108,11 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     if assignment_at(conversion, call):
         return "assignment"
     layer = receiver(call) if method_name(call) == "apply" else call.func
-    if (
-        values.is_a(layer, "Layer")
-        and not values.is_a(layer, "RNNCell")
-        and "BatchNormalization" in conversion.code.attributes | conversion.names
-    ):
+    is_stock = values.is_a(layer, "Layer") and not values.is_a(layer, "RNNCell") and not values.callees(call)
+    is_computed_at_once = (last == "Sequential" or values.is_method(call, "Sequential", "add")) and any(
+        stack[-1:] == (conversion.code.span(call),) for stack in conversion.facts.effects
+    )
+    if (is_stock or is_computed_at_once) and "BatchNormalization" in conversion.code.attributes | conversion.names:
         return "statistics"
     if values.is_metric(call):
         return "metric"
@@ -116,11 +127,13 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
 def _wanting(conversion: Conversion, chain: Chain, kind: str, fetches: list[Fetch]) -> frozenset[Fetch]:
     def wants(fetch: Fetch) -> bool:
         gradients = {stack for tensor in fetch.tensors for stack in tensor.gradients}
-        causes = gradients if kind == "gradients" else conversion.model.effects_of(fetch)
+        causes = gradients if kind in ("gradients", "loop") else conversion.model.effects_of(fetch)
         return any(is_taken_by(conversion, chain, stack) for stack in causes)
 
     # A hook may ask for gradients along with any step.
-    is_watched = kind == "gradients" and any(wants(f) for f in conversion.model.fetches if f.kind == "watched")
+    is_watched = kind in ("gradients", "loop") and any(
+        wants(f) for f in conversion.model.fetches if f.kind == "watched"
+    )
     return frozenset(fetch for fetch in fetches if is_watched or wants(fetch))
 
 
@@ -128,7 +141,8 @@ def _leave_unknown_effects(conversion: Conversion, fetches: list[Fetch], known: 
     for fetch in fetches:
         for stack in conversion.model.effects_of(fetch):
             node = conversion.code.at(stack[-1])
-            if node and node not in known and not conversion.code.is_inside(node, fetch.wanted):
+            is_known = not node or node in known or reads_example(conversion, node)
+            if node and not is_known and not conversion.code.is_inside(node, fetch.wanted):
                 conversion.leave(node, "this changes state in a way that has no native form here")
 
 

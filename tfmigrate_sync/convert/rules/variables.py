@@ -22,6 +22,7 @@ _FUNCTIONS = {
     **{f"contrib.{home}.get_variables": "weights.all_variables" for home in ("slim", "framework")},
     **dict.fromkeys(("model_variables", "contrib.slim.get_model_variables"), "weights.model_variables"),
     "moving_average_variables": "weights.averaged_variables",
+    **dict.fromkeys(("contrib.slim.variable", "contrib.slim.model_variable"), "weights.get"),
     "make_template": "weights.template",
     "add_to_collection": "tracing.collect",
     "get_collection": "tracing.collected",
@@ -34,7 +35,7 @@ _USUAL_COLLECTIONS = {"GraphKeys.GLOBAL_VARIABLES", "GraphKeys.VARIABLES", "Grap
 
 def apply(conversion: Conversion) -> None:
     code, values = conversion.code, conversion.values
-    redirect(conversion, _FUNCTIONS, ignored=("values", "graph", "use_resource"))
+    redirect(conversion, _FUNCTIONS, ignored=("values", "graph", "use_resource", "device", "auxiliary_name_scope"))
     for node in conversion.shown():
         api = code.api(node)
         if isinstance(node, ast.Call):

@@ -25,7 +25,7 @@ class Reader:
         """The next element. A step that has no use for it gets stand-ins, and consumes nothing."""
         turn = tracing.occurrence(self)
         if turn in self.arrived:
-            return self.arrived.pop(turn)
+            return tf.nest.map_structure(lambda each: each, self.arrived.pop(turn))  # the model may change its dict
         element = tf.nest.map_structure(steps.stand_in, self.dataset.element_spec)
-        tracing.collect("draws", stand_ins.Draw(self, turn, element, needed))
+        tracing.collect("draws", stand_ins.Draw(self, turn, tf.nest.flatten(element), needed))
         return element

@@ -56,12 +56,9 @@ def restarts(function: Callable[..., None]) -> Callable[..., None]:
 
     @tf.function(autograph=False, reduce_retracing=True)
     def make_datasets(step_inputs: dict[str, tf.Tensor]) -> list[tf.data.Dataset]:
-        outside = tracing.current
-        try:
+        with tracing.apart():
             function(**step_inputs)
             readers[:], datasets = zip(*tracing.collected("starts"), strict=True)
-        finally:
-            tracing.current = outside
         return list(datasets)
 
     @functools.wraps(function)

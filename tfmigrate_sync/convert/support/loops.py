@@ -50,7 +50,7 @@ class Loop:
     ) -> None:
         self.callbacks = [*((chief_only_hooks or []) if cluster.task_index == 0 else []), *(hooks or [])]
         self.global_step, self.init_fn = global_step, init_fn
-        self.is_stopping = False
+        self.coord = tf.train.Coordinator()
 
     def resume(self) -> None:
         """Called on the chief. The other workers then get its weights."""
@@ -77,13 +77,13 @@ class Loop:
         return self
 
     def should_stop(self) -> bool:
-        return self.is_stopping
+        return self.coord.should_stop()
 
     def request_stop(self) -> None:
-        self.is_stopping = True
+        self.coord.request_stop()
 
     def stop(self) -> None:
-        self.is_stopping = True
+        self.coord.request_stop()
         ending, steps.callbacks[:] = list(steps.callbacks), []
         for callback in ending:
             callback.end()

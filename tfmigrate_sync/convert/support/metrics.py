@@ -27,7 +27,8 @@ def _running(name: str, amounts: tf.Tensor, result: Callable[[tf.Tensor], tf.Ten
 
 def _add_in_turn(totals: tf.Variable, amounts: tf.Tensor, result: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
     """Every worker adds to the totals when the step ends, and sees the value that its own turn leaves."""
-    own = tracing.once(lambda: tf.Variable(0.0, trainable=False, name="metric"))
+    shape = result(totals).shape
+    own = tracing.once(lambda: tf.Variable(tf.zeros(shape), trainable=False, name="metric"))
 
     def add(theirs: tf.Tensor, turn: tf.Tensor) -> None:
         own.assign(tf.where(turn == cluster.task_index + 1, result(totals.assign_add(theirs)), own))
@@ -127,3 +128,16 @@ def reset(*scopes: str) -> None:
     """The metrics of these scopes, or all."""
     for scope in scopes or _totals:
         _totals[scope].assign(tf.zeros_like(_totals[scope]))
+
+
+def mean_iou(
+    labels: Any, predictions: Any, num_classes: int, weights: Any = None, name: str = "mean_iou", update: Any = True
+) -> Values:
+    """Gives the value before this step, and the confusion matrix after it."""
+    flat = [None if each is None else tf.reshape(each, [-1]) for each in (labels, predictions, weights)]
+    counts = tf.math.confusion_matrix(flat[0], flat[1], num_classes, flat[2], tf.float32)
+    before, after = _running(name, tf.ensure_shape(counts, [num_classes] * 2), tf.identity, update)
+    shared = tf.linalg.diag_part(before)
+    either = tf.reduce_sum(before, 0) + tf.reduce_sum(before, 1) - shared
+    present = tf.math.count_nonzero(either, dtype=tf.float32)
+    return tf.math.divide_no_nan(tf.reduce_sum(tf.math.divide_no_nan(shared, either)), present), after

@@ -1,39 +1,143 @@
 """Layers as objects, with the defaults of TensorFlow 1's Keras. Keras 3's would make new weights in each pass."""
 
 import inspect
+import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from . import initializers, layers, tracing, weights
+from . import initializers, layers, tracing
+from . import weights as variables
 
 
-def _initializer(given: Any) -> Any:
+def get_initializer(given: Any) -> Any:
     makers: dict[str, Callable[[], Any]] = {
         "glorot_uniform": initializers.glorot,
         "glorot_normal": initializers.glorot_normal,
         "he_normal": initializers.he_normal,
         "he_uniform": initializers.he_uniform,
+        "lecun_normal": initializers.lecun_normal,
+        "orthogonal": initializers.orthogonal,
+        "uniform": lambda: tf.random_uniform_initializer(-0.05, 0.05),
     }
-    if isinstance(given, str):
-        return (
-            makers[given]()
-            if given in makers
-            else tf.keras.initializers.get({"uniform": "random_uniform"}.get(given, given))
-        )
-    return given
+    if not isinstance(given, str):
+        return given
+    return makers[given]() if given in makers else tf.keras.initializers.get(given)
 
 
-class Symbol:
-    """Stands for a tensor while a Model is put together."""
+def get_activation(given: Any) -> Callable[[tf.Tensor], tf.Tensor]:
+    if given == "hard_sigmoid":  # Keras 3's is less steep
+        return lambda x: tf.clip_by_value(0.2 * x + 0.5, 0.0, 1.0)
+    return given if callable(given) else tf.keras.activations.get(given)
 
-    def __init__(self, layer: "Layer | None" = None, inputs: Any = ()) -> None:
-        self.layer, self.inputs = layer, inputs
+
+def set_learning_phase(value: Any) -> None:
+    """Tells the layers that are not told themselves whether they are training. None changes nothing."""
+    if value is not None:
+        tracing.collect("learning phase", tf.cast(value, tf.bool) if tf.is_tensor(value) else bool(value))
+
+
+def learning_phase() -> Any:
+    return [False, *tracing.collected("learning phase")][-1]
 
 
 class Layer:
-    """Calls a layer's function with the same options, and in the same scope, each time.
+    """Finds its variables in the same scope at each call. A subclass defines `call`, and perhaps `build`."""
+
+    def __init__(
+        self, trainable: bool = True, name: str | None = None, dtype: Any = None, input_shape: Any = None
+    ) -> None:
+        kind = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__).lower()
+        self.name, self.trainable = name or tracing.unique_name(kind, "scope"), trainable
+        self.expected_shape = input_shape
+        self.scope: variables.Scope | None = None
+        self.regularized: dict[str, Any] = {}  # by the variable's own name
+
+    def build(self, input_shape: Any) -> None:
+        """Finds the layer's variables."""
+
+    def add_weight(
+        self,
+        name: str = "Variable",
+        shape: Any = (),
+        dtype: Any = None,
+        initializer: Any = None,
+        regularizer: Any = None,
+        trainable: bool = True,
+    ) -> tf.Variable:
+        self.regularized |= {name: regularizer} if regularizer else {}
+        return variables.get(name, shape, dtype, get_initializer(initializer), trainable=trainable and self.trainable)
+
+    add_variable = add_weight
+
+    def __call__(self, inputs: Any, *args: Any, **options: Any) -> Any:
+        call = self.call  # type: ignore[attr-defined]
+        given = inspect.signature(call).bind_partial(inputs, *args).arguments | options
+        if self.scope is None:
+            with variables.scope(self.name) as self.scope:
+                pass
+        outer = learning_phase()
+        set_learning_phase(given.get("training"))  # for the layers inside this one too
+        if "training" in inspect.signature(call).parameters and len(given) - len(options) == 1:
+            options["training"] = learning_phase()
+        else:
+            options.pop("training", None)
+        with variables.scope(self.scope):
+            self.build(tf.nest.map_structure(lambda each: each.shape, inputs))
+            outputs = call(inputs, *args, **options)
+        set_learning_phase(outer)
+        self.input, self.output = inputs, tf.nest.map_structure(_copy, outputs)
+        for place, each in enumerate(filter(tf.is_tensor, tf.nest.flatten(self.output))):
+            each.made_by = self, inputs, given.get("training"), place  # how a Model finds its layers
+        return self.output
+
+    apply = __call__
+
+    @property
+    def layers(self) -> "list[Layer]":
+        held = tf.nest.flatten([value for name, value in vars(self).items() if name not in ("input", "output")])
+        return [each for each in held if isinstance(each, Layer)]
+
+    @property
+    def weights(self) -> list[tf.Variable]:
+        inner = [variable for layer in self.layers for variable in layer.weights]
+        own = variables.all_variables(f"{re.escape(self.scope.name)}/") if self.scope else []
+        own = [v for v in own if not re.search(r"/(Ada|Momentum|RMSProp|Ftrl|Exponential)[^/]*$", v.name)]
+        return list({variable.name: variable for variable in [*inner, *own]}.values())
+
+    @property
+    def trainable_weights(self) -> list[tf.Variable]:
+        frozen = {v.name for layer in self.layers for v in layer.non_trainable_weights}
+        return [v for v in self.weights if self.trainable and v.trainable and v.name not in frozen]
+
+    @property
+    def non_trainable_weights(self) -> list[tf.Variable]:
+        trained = {variable.name for variable in self.trainable_weights}
+        return [variable for variable in self.weights if variable.name not in trained]
+
+    variables, trainable_variables = weights, trainable_weights
+
+    @property
+    def losses(self) -> list[tf.Tensor]:
+        found = {name: variables.by_name.get(self.scope.below(name)) for name in self.regularized if self.scope}
+        own = [self.regularized[name](variable) for name, variable in found.items() if variable is not None]
+        return own + [loss for layer in self.layers for loss in layer.losses]
+
+    def count_params(self) -> int:
+        return sum(variable.shape.num_elements() for variable in self.weights)
+
+    def get_weights(self) -> list[Any]:
+        return [variable.numpy() for variable in self.weights]
+
+
+def _copy(value: Any) -> Any:
+    return tf.identity(value) if tf.is_tensor(value) and hasattr(value, "made_by") else value
+
+
+class Function(Layer):
+    """Calls a function with the same options each time.
 
     With `collects=False` its regularizers count only through `losses`, as in Keras.
     """
@@ -41,198 +145,187 @@ class Layer:
     def __init__(
         self, function: Callable[..., Any], kind: str, /, name: str | None = None, collects: bool = True, **options: Any
     ) -> None:
-        self.function, self.name = function, name or tracing.unique_name(kind, "scope")
-        self.scope: weights.Scope | None = None
-        self.regularizers = {
-            key.partition("_")[0]: each for key, each in options.items() if "_regularizer" in key and each
+        shape = options.pop("input_shape", None) or options.pop("batch_input_shape", [None])[1:]
+        shape = [options.pop("input_dim")] if "input_dim" in options else shape or None
+        super().__init__(options.get("trainable", True), name or tracing.unique_name(kind, "scope"), None, shape)
+        self.function, self.input_dtype = function, options.pop("dtype", None)
+        self.regularized = {
+            key.removesuffix("_regularizer"): each for key, each in options.items() if "_regul" in key and each
         }
         self.options = {
-            key: _initializer(value) if key.endswith("initializer") else value
+            key: get_initializer(value) if key.endswith("initializer") else value
             for key, value in options.items()
-            if key not in ("input_shape", "input_dim") and (collects or "_regularizer" not in key)
+            if collects or "_regularizer" not in key
         }
-        if isinstance(options.get("activation"), str):
-            self.options["activation"] = tf.keras.activations.get(options["activation"])
+        if options.get("activation"):
+            self.options["activation"] = get_activation(options["activation"])
 
-    def __call__(self, inputs: Any, training: Any = False, update: bool = True) -> Any:
-        if any(isinstance(each, Symbol) for each in tf.nest.flatten(inputs)):
-            return Symbol(self, inputs)
-        if self.scope is None:
-            with weights.scope(self.name) as self.scope:
-                pass
+    def call(self, inputs: Any, training: Any = False, update: bool = True, **more: Any) -> Any:
+        parameters = {*inspect.signature(self.function).parameters}
+        parameters |= {"name"} if "layer" in parameters else set()
         offered = {"name": self.scope, "training": training, "update": update}
-        parameters = inspect.signature(self.function).parameters
-        taken = {
-            key: value
-            for key, value in offered.items()
-            if key in parameters or (key == "name" and "layer" in parameters)
-        }
-        return self.function(inputs, **taken, **self.options)
-
-    apply = __call__
-
-    @property
-    def trainable_variables(self) -> list[tf.Variable]:
-        return weights.trainable_variables(f"{self.scope.name}/") if self.scope else []
-
-    @property
-    def trainable_weights(self) -> list[tf.Variable]:
-        return self.trainable_variables
+        return self.function(inputs, **{k: v for k, v in offered.items() if k in parameters}, **self.options, **more)
 
     @property
     def kernel(self) -> tf.Variable:
-        return self.trainable_variables[0]
+        return self.weights[0]
 
     @property
     def bias(self) -> tf.Variable:
-        return self.trainable_variables[1]
-
-    @property
-    def losses(self) -> list[tf.Tensor]:
-        own = {weights.name_of(variable).rpartition("/")[2]: variable for variable in self.trainable_variables}
-        return [regularizer(own[name]) for name, regularizer in self.regularizers.items() if name in own]
+        return self.weights[1]
 
 
-def Dense(units: int, activation: Any = None, **options: Any) -> Layer:
-    return Layer(layers.dense, "dense", units=units, activation=activation, **options)
+def Dense(units: int, activation: Any = None, use_bias: bool = True, **options: Any) -> Layer:
+    return Function(layers.dense, "dense", units=units, activation=activation, use_bias=use_bias, **options)
 
 
-def Conv1D(
-    filters: int, kernel_size: layers.Size, strides: layers.Size = 1, padding: str = "valid", **options: Any
-) -> Layer:
-    return Layer(
-        layers.conv1d, "conv1d", filters=filters, kernel_size=kernel_size, strides=strides, padding=padding, **options
-    )
+def _convolution(function: Callable[..., Any], kind: str) -> Callable[..., Layer]:
+    def make(filters: int, kernel_size: Any, strides: Any = 1, padding: str = "valid", **options: Any) -> Layer:
+        return Function(
+            function, kind, filters=filters, kernel_size=kernel_size, strides=strides, padding=padding, **options
+        )
+
+    return make
 
 
-def Conv2D(
-    filters: int, kernel_size: layers.Size, strides: layers.Size = 1, padding: str = "valid", **options: Any
-) -> Layer:
-    return Layer(
-        layers.conv2d, "conv2d", filters=filters, kernel_size=kernel_size, strides=strides, padding=padding, **options
-    )
+Conv1D = _convolution(layers.conv2d, "conv1d")
+Conv2D = _convolution(layers.conv2d, "conv2d")
+Conv2DTranspose = _convolution(layers.conv2d_transpose, "conv2d_transpose")
+SeparableConv2D = _convolution(layers.separable_conv2d, "separable_conv2d")
 
 
 def Embedding(
     input_dim: int,
     output_dim: int,
     embeddings_initializer: Any = "uniform",
+    embeddings_regularizer: Any = None,
+    input_length: int | None = None,
+    weights: Sequence[Any] | None = None,
+    trainable: bool = True,
     name: str | None = None,
-    input_length: Any = None,
+    collects: bool = False,
 ) -> Layer:
-    def look_up(ids: tf.Tensor, name: weights.Scope, initializer: Any) -> tf.Tensor:
-        with weights.scope(name):
-            return tf.gather(
-                weights.get("embeddings", [input_dim, output_dim], None, initializer), tf.cast(ids, tf.int32)
-            )
+    def look_up(ids: tf.Tensor) -> tf.Tensor:
+        start = tf.constant_initializer(weights[0]) if weights else embeddings_initializer
+        table = layer.add_weight("embeddings", [input_dim, output_dim], None, start, embeddings_regularizer, trainable)
+        return tf.gather(table, tf.cast(ids, tf.int32))
 
-    return Layer(look_up, "embedding", name, initializer=embeddings_initializer)
-
-
-def MaxPooling2D(pool_size: layers.Size = 2, strides: layers.Size | None = None, padding: str = "valid") -> Layer:
-    return Layer(
-        layers.max_pooling2d, "max_pooling", pool_size=pool_size, strides=strides or pool_size, padding=padding
-    )
+    layer = Function(look_up, "embedding", name, collects, input_shape=[input_length])
+    return layer
 
 
-def AveragePooling2D(pool_size: layers.Size = 2, strides: layers.Size | None = None, padding: str = "valid") -> Layer:
-    return Layer(
-        layers.average_pooling2d, "average_pooling", pool_size=pool_size, strides=strides or pool_size, padding=padding
-    )
+def _pooling(function: Callable[..., Any]) -> Callable[..., Layer]:
+    def make(pool_size: Any = 2, strides: Any = None, padding: str = "valid", **options: Any) -> Layer:
+        return Function(function, "pool", pool_size=pool_size, strides=strides or pool_size, padding=padding, **options)
+
+    return make
 
 
-def GlobalAveragePooling2D() -> Layer:
-    return Layer(lambda inputs: tf.reduce_mean(inputs, list(range(1, inputs.shape.rank - 1))), "global_average")
+MaxPooling2D = _pooling(layers.max_pooling2d)
+AveragePooling2D = _pooling(layers.average_pooling2d)
 
 
-def GlobalMaxPooling2D() -> Layer:
-    return Layer(lambda inputs: tf.reduce_max(inputs, list(range(1, inputs.shape.rank - 1))), "global_max")
+def GlobalAveragePooling2D(name: str | None = None) -> Layer:
+    return Function(lambda inputs: tf.reduce_mean(inputs, list(range(1, inputs.shape.rank - 1))), "average", name)
 
 
-def Flatten(input_shape: Any = None) -> Layer:
-    return Layer(layers.flatten, "flatten")
+def GlobalMaxPooling2D(name: str | None = None) -> Layer:
+    return Function(lambda inputs: tf.reduce_max(inputs, list(range(1, inputs.shape.rank - 1))), "maximum", name)
 
 
-def Reshape(target_shape: Sequence[int], input_shape: Any = None) -> Layer:
-    return Layer(lambda inputs: tf.reshape(inputs, [tf.shape(inputs)[0], *target_shape]), "reshape")
+def UpSampling2D(size: layers.Size = 2, name: str | None = None) -> Layer:
+    def repeat(inputs: tf.Tensor) -> tf.Tensor:
+        rows, columns = layers.sizes(size, inputs)
+        return tf.repeat(tf.repeat(inputs, rows, 1), columns, 2)
+
+    return Function(repeat, "up_sampling", name)
 
 
-def Activation(activation: Any) -> Layer:
-    return Layer(lambda inputs: tf.keras.activations.get(activation)(inputs), "activation")
+def Flatten(**options: Any) -> Layer:
+    return Function(layers.flatten, "flatten", **options)
 
 
-def LeakyReLU(alpha: float = 0.3) -> Layer:
-    return Layer(lambda inputs: tf.nn.leaky_relu(inputs, alpha), "leaky_re_lu")
+def Reshape(target_shape: Sequence[int], **options: Any) -> Layer:
+    def reshape(inputs: tf.Tensor) -> tf.Tensor:
+        known = tf.TensorShape([size for size in target_shape if size != -1]).num_elements()
+        rest = (inputs.shape[1:].num_elements() or -known) // known
+        return tf.reshape(inputs, [tf.shape(inputs)[0], *(rest if size == -1 else size for size in target_shape)])
+
+    return Function(reshape, "reshape", **options)
 
 
-def Dropout(rate: Any = 0.5, noise_shape: Any = None, seed: int | None = None) -> Layer:
-    return Layer(layers.dropout, "dropout", rate=rate, noise_shape=noise_shape, seed=seed)
+def RepeatVector(n: int, **options: Any) -> Layer:
+    return Function(lambda inputs: tf.tile(inputs[:, None], [1, n, 1]), "repeat_vector", **options)
 
 
-def ReLU() -> Layer:
-    return Activation("relu")
+def Lambda(function: Callable[..., Any], output_shape: Any = None, arguments: Any = None, **options: Any) -> Layer:
+    return Function(lambda inputs: function(inputs, **(arguments or {})), "lambda", **options)
+
+
+def Activation(activation: Any, **options: Any) -> Layer:
+    return Function(lambda inputs: get_activation(activation)(inputs), "activation", **options)
+
+
+def InputLayer(input_shape: Any, dtype: Any = None, name: str | None = None) -> Layer:
+    return Function(tf.identity, "input", input_shape=input_shape, dtype=dtype)
+
+
+def LeakyReLU(alpha: float = 0.3, name: str | None = None) -> Layer:
+    return Activation(lambda inputs: tf.nn.leaky_relu(inputs, alpha), name=name)
+
+
+def ReLU(max_value: float = float("inf"), name: str | None = None) -> Layer:
+    return Activation(lambda inputs: tf.minimum(tf.nn.relu(inputs), max_value), name=name)
+
+
+def Softmax(axis: int = -1, name: str | None = None) -> Layer:
+    return Activation(lambda inputs: tf.nn.softmax(inputs, axis), name=name)
+
+
+def Dropout(rate: Any = 0.5, noise_shape: Any = None, seed: int | None = None, **options: Any) -> Layer:
+    return Function(layers.dropout, "dropout", rate=rate, noise_shape=noise_shape, seed=seed, **options)
 
 
 def BatchNormalization(axis: int = -1, momentum: float = 0.99, epsilon: float = 0.001, **options: Any) -> Layer:
-    return Layer(
+    return Function(
         layers.batch_normalization, "batch_normalization", axis=axis, momentum=momentum, epsilon=epsilon, **options
     )
 
 
-def Concatenate(axis: int = -1) -> Layer:
-    return Layer(lambda inputs: tf.concat(inputs, axis), "concatenate")
+def Concatenate(axis: int = -1, name: str | None = None) -> Layer:
+    return Function(lambda inputs: tf.concat(inputs, axis), "concatenate", name)
 
 
-def Add() -> Layer:
-    return Layer(lambda inputs: tf.add_n(inputs), "add")
+def Add(name: str | None = None) -> Layer:
+    return Function(lambda inputs: sum(inputs[1:], inputs[0]), "add", name)
 
 
-def Input(shape: Any = None, dtype: Any = None) -> Symbol:
-    return Symbol()
+def Multiply(name: str | None = None) -> Layer:
+    return Function(lambda inputs: math.prod(inputs[1:], start=inputs[0]), "multiply", name)
 
 
-class _Group(Layer):
-    """Several layers, which are called as one."""
+def Dot(axes: Any, normalize: bool = False, name: str | None = None) -> Layer:
+    def dot(inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+        pairs = zip(inputs, [axes, axes] if isinstance(axes, int) else axes, strict=True)
+        moved = [tf.experimental.numpy.moveaxis(each, axis, -1) for each, axis in pairs]
+        left, right = (tf.math.l2_normalize(each, -1) for each in moved) if normalize else moved
+        is_plain = left.shape.rank == 2
+        return tf.reduce_sum(left * right, -1, True) if is_plain else tf.matmul(left, right, transpose_b=True)
 
-    def __init__(self, members: Sequence[Layer], function: Callable[..., Any]) -> None:
-        super().__init__(function, "model")
-        self.layers = list(members)
-
-    @property
-    def trainable_variables(self) -> list[tf.Variable]:
-        return [variable for layer in self.layers for variable in layer.trainable_variables]
-
-    @property
-    def losses(self) -> list[tf.Tensor]:
-        return [loss for layer in self.layers for loss in layer.losses]
+    return Function(dot, "dot", name)
 
 
-class Sequential(_Group):
-    def __init__(self, layers: Sequence[Layer] = ()) -> None:
-        super().__init__(layers, self._in_turn)
-
-    def add(self, layer: Layer) -> None:
-        self.layers.append(layer)
-
-    def _in_turn(self, inputs: Any, training: Any, update: bool) -> Any:
-        for layer in self.layers:
-            inputs = layer(inputs, training, update)
-        return inputs
+def concatenate(inputs: Any, axis: int = -1, name: str | None = None) -> tf.Tensor:
+    return Concatenate(axis, name)(inputs)
 
 
-class Model(_Group):
-    def __init__(self, inputs: Any, outputs: Any) -> None:
-        self.inputs, self.outputs, symbols = inputs, outputs, tf.nest.flatten(outputs)
-        for symbol in symbols:
-            symbols += [each for each in tf.nest.flatten(symbol.inputs) if each not in symbols]
-        super().__init__(list(dict.fromkeys(each.layer for each in reversed(symbols) if each.layer)), self._through)
+def add(inputs: Any, name: str | None = None) -> tf.Tensor:
+    return Add(name)(inputs)
 
-    def _through(self, inputs: Any, training: Any, update: bool) -> Any:
-        known = dict(zip(tf.nest.flatten(self.inputs), tf.nest.flatten(inputs), strict=True))
 
-        def value(symbol: Any) -> Any:
-            if symbol not in known:
-                known[symbol] = symbol.layer(tf.nest.map_structure(value, symbol.inputs), training, update)
-            return known[symbol]
+def multiply(inputs: Any, name: str | None = None) -> tf.Tensor:
+    return Multiply(name)(inputs)
 
-        return tf.nest.map_structure(value, self.outputs)
+
+def dot(inputs: Any, axes: Any, normalize: bool = False, name: str | None = None) -> tf.Tensor:
+    return Dot(axes, normalize, name)(inputs)

@@ -89,3 +89,8 @@ def accuracy(labels: Any, predictions: Any, weights: Any = 1.0) -> tf.Tensor:
     """Of one batch."""
     is_right = tf.cast(tf.equal(predictions, labels), tf.float32)
     return tf.reduce_sum(is_right * weights) / tf.reduce_sum(tf.ones_like(is_right) * weights)
+
+
+def matching_files(pattern: Any) -> tf.Tensor:
+    with tf.init_scope():
+        return tf.io.matching_files(pattern)

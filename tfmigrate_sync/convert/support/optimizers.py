@@ -231,6 +231,43 @@ class Adam(Optimizer):
             power.assign(power * tf.cast(settings[beta], power.dtype))
 
 
+class LazyAdam(Adam):
+    """Moves only the rows that a sparse gradient touches."""
+
+    def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
+        if not isinstance(gradient, tf.IndexedSlices):
+            return super().update(variable, gradient, state, settings)
+        given, rows = {name: tf.cast(each, variable.dtype) for name, each in settings.items()}, gradient.indices
+        mean = given["beta1"] * tf.gather(state["m"], rows) + (1 - given["beta1"]) * gradient.values
+        square = given["beta2"] * tf.gather(state["v"], rows) + (1 - given["beta2"]) * gradient.values**2
+        rate = given["lr"] * tf.sqrt(1 - given["beta2_power"]) / (1 - given["beta1_power"])
+        for slot, values in (state["m"], mean), (state["v"], square):
+            tf.raw_ops.ResourceScatterUpdate(resource=slot.handle, indices=rows, updates=values)
+        change = rate * mean / (tf.sqrt(square) + given["epsilon"])
+        tf.raw_ops.ResourceScatterSub(resource=variable.handle, indices=rows, updates=change)
+        return None
+
+
+class AdamW(Adam):
+    """First takes the share `weight_decay`, whatever the rate, off every weight that has a gradient."""
+
+    def __init__(self, weight_decay: Any, learning_rate: Any = 0.001, name: str = "AdamW", **options: Any) -> None:
+        super().__init__(learning_rate, name=name, **options)
+        self.settings["weight_decay"] = weight_decay
+
+    def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
+        settings = dict(settings)
+        share = tf.cast(settings.pop("weight_decay"), variable.dtype)
+        if isinstance(gradient, tf.IndexedSlices):
+            rows = gradient.indices
+            tf.raw_ops.ResourceScatterSub(
+                resource=variable.handle, indices=rows, updates=share * tf.gather(variable, rows)
+            )
+        else:
+            variable.assign_sub(share * variable)
+        super().update(variable, gradient, state, settings)
+
+
 class ProximalGradientDescent(Optimizer):
     def __init__(
         self, learning_rate: Any, l1_regularization_strength: Any = 0.0, l2_regularization_strength: Any = 0.0

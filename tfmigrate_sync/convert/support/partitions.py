@@ -100,5 +100,39 @@ def embedding_lookup_sparse(
     combiner: str | None = None,
     max_norm: Any = None,
 ) -> tf.Tensor:
-    parts, ids = _rows(params, sp_ids.values, partition_strategy)
-    return tf.nn.embedding_lookup_sparse(parts, sp_ids.with_values(ids), sp_weights, combiner, max_norm)
+    # The rows reach the gradient in the order of their first use, on which the average over the workers depends.
+    ids, places = tf.unique(sp_ids.values)
+    rows = embedding_lookup(params, ids, partition_strategy, max_norm)
+    return tf.nn.embedding_lookup_sparse(rows, sp_ids.with_values(places), sp_weights, combiner)
+
+
+def safe_embedding_lookup_sparse(
+    embedding_weights: Any,
+    sparse_ids: tf.SparseTensor,
+    sparse_weights: tf.SparseTensor | None = None,
+    combiner: str = "mean",
+    default_id: int | None = None,
+    partition_strategy: str = "div",
+    max_norm: Any = None,
+) -> tf.Tensor:
+    """The same without negative ids. An example that has no id gets zeros, or the row `default_id`."""
+    scales = (
+        sparse_ids.with_values(tf.ones_like(sparse_ids.values, tf.float32))
+        if sparse_weights is None
+        else sparse_weights
+    )
+    is_kept = (sparse_ids.values >= 0) & ((scales.values > 0) | (combiner == "sum"))
+    outer, width = sparse_ids.dense_shape[:-1], sparse_ids.dense_shape[-1]
+    ids, scales = (
+        tf.sparse.reshape(tf.sparse.retain(each, is_kept), [tf.reduce_prod(outer), width])
+        for each in (sparse_ids, scales)
+    )
+    (ids, is_empty), (scales, _) = (
+        tf.sparse.fill_empty_rows(ids, default_id or 0),
+        tf.sparse.fill_empty_rows(scales, 1.0),
+    )
+    rows = embedding_lookup_sparse(embedding_weights, ids, scales, partition_strategy, combiner, max_norm)
+    rows = tf.where(is_empty[:, None], 0.0, rows) if default_id is None else rows
+    return tf.reshape(
+        rows, [*tf.unstack(outer, sparse_ids.shape.rank - 1 if sparse_ids.shape.rank else 1), rows.shape[-1]]
+    )

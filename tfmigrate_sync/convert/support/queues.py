@@ -10,16 +10,13 @@ import tensorflow as tf
 
 from . import batches, steps, tracing
 
-_sources: list[tf.data.Dataset] = []  # what the first run reads from
-_record: list[Any] = []  # what the second run is given
+_takers: list[Callable[..., Any]] = []  # while such a function runs, what answers its reads
 
 
-def _next_of(make_source: Callable[[], tf.data.Dataset]) -> Any:
-    if _record:
-        return _record.pop()
-    with tf.init_scope():
-        _sources.append(make_source())
-    return tf.nest.map_structure(steps.stand_in, _sources[-1].element_spec)
+def _next_of(origin: Any, make_source: Callable[[], tf.data.Dataset]) -> Any:
+    if _takers:
+        return _takers[-1](origin, make_source)
+    return tracing.once(lambda: batches.Reader(make_source())).get_next(needed=False)
 
 
 def _epochs(tensors: Any, num_epochs: int | None, shuffle: bool, seed: int | None) -> tf.data.Dataset:
@@ -27,19 +24,32 @@ def _epochs(tensors: Any, num_epochs: int | None, shuffle: bool, seed: int | Non
     return (dataset.shuffle(len(dataset), seed) if shuffle else dataset).repeat(num_epochs)
 
 
-def string_input_producer(
-    string_tensor: Any, num_epochs: int | None = None, shuffle: bool = True, seed: int | None = None
+def input_producer(
+    input_tensor: Any, num_epochs: int | None = None, shuffle: bool = True, seed: int | None = None
 ) -> tf.data.Dataset:
-    """A dataset of file names."""
+    """A dataset of the rows, which may be file names."""
     with tf.init_scope():
-        return _epochs(string_tensor, num_epochs, shuffle, seed)
+        return _epochs(input_tensor, num_epochs, shuffle, seed)
+
+
+def range_input_producer(
+    limit: Any, num_epochs: int | None = None, shuffle: bool = True, seed: int | None = None
+) -> tf.data.Dataset:
+    count = tf.get_static_value(limit)
+    with tf.init_scope():
+        return _epochs(tf.range(count), num_epochs, shuffle, seed)
+
+
+def dequeue(producer: tf.data.Dataset, n: int | None = None) -> Any:
+    """A producer's next row, or its next `n`."""
+    return _next_of(producer, lambda: producer if n is None else producer.batch(n, drop_remainder=True))
 
 
 def slice_input_producer(
     tensor_list: Sequence[Any], num_epochs: int | None = None, shuffle: bool = True, seed: int | None = None
 ) -> list[tf.Tensor]:
     """One row of each array."""
-    return list(_next_of(lambda: _epochs(tuple(tensor_list), num_epochs, shuffle, seed)))
+    return list(_next_of(object(), lambda: _epochs(tuple(tensor_list), num_epochs, shuffle, seed)))
 
 
 class _FileReader:
@@ -48,7 +58,13 @@ class _FileReader:
 
     def read(self, queue: tf.data.Dataset) -> tuple[tf.Tensor, tf.Tensor]:
         """One record, after the name of its file."""
-        return _next_of(lambda: queue.flat_map(lambda name: self.records(name).map(lambda record: (name, record))))
+        return _next_of(queue, lambda: self._named_records(queue))
+
+    def read_up_to(self, queue: tf.data.Dataset, num_records: int) -> tuple[tf.Tensor, tf.Tensor]:
+        return _next_of(queue, lambda: self._named_records(queue).batch(num_records))
+
+    def _named_records(self, files: tf.data.Dataset) -> tf.data.Dataset:
+        return files.flat_map(lambda name: self.records(name).map(lambda record: (name, record)))
 
 
 class TFRecordReader(_FileReader):
@@ -71,39 +87,61 @@ class WholeFileReader(_FileReader):
         super().__init__(lambda name: tf.data.Dataset.from_tensors(tf.io.read_file(name)))
 
 
-def _examples(read_example: Callable[[], Any], enqueue_many: bool) -> tf.data.Dataset:
-    def parse(*record: tf.Tensor) -> Any:
-        _record.append(record)
-        example = read_example()
+def _examples(read_example: Callable[[], Any], enqueue_many: bool, is_joined: bool) -> tf.data.Dataset:
+    """With `is_joined` the function returns an example for each thread, and one of them stands for all."""
+    sources: dict[Any, tf.data.Dataset] = {}
+
+    def find(origin: Any, make_source: Callable[[], tf.data.Dataset]) -> Any:
+        with tf.init_scope():
+            source = sources[id(origin) if is_joined else len(sources)] = make_source()
+        return tf.nest.map_structure(steps.stand_in, source.element_spec)
+
+    def read(take: Callable[..., Any]) -> Any:
+        _takers.append(take)
+        try:
+            example = read_example()[-1] if is_joined else read_example()
+        finally:
+            _takers.pop()
         return tuple(example) if isinstance(example, list) else example
 
-    _sources.clear()
-    tf.function(read_example, autograph=False).get_concrete_function()
-    if len(_sources) > 1:
-        raise ValueError(f"An example must be read from one source, not {len(_sources)}.")
-    source = _sources.pop() if _sources else tf.data.Dataset.from_tensors(0).repeat()
+    def parse(*record: tf.Tensor) -> Any:
+        return read(lambda *_: record if len(record) > 1 or is_nested else record[0])
+
+    tf.function(lambda: read(find), autograph=False).get_concrete_function()
+    if len(sources) > 1:
+        raise ValueError(f"An example must be read from one source, not {len(sources)}.")
+    source = sources.popitem()[1] if sources else tf.data.Dataset.from_tensors(0).repeat()
+    is_nested = isinstance(source.element_spec, tuple)
     examples = source.map(tf.autograph.experimental.do_not_convert(parse), tf.data.AUTOTUNE)
-    _record.clear()
     return examples.unbatch() if enqueue_many else examples
 
 
-def _next_batch(make_examples: Callable[[], tf.data.Dataset], size: int, keeps_last: bool, needed: bool) -> Any:
-    reader = tracing.once(lambda: batches.Reader(make_examples().batch(size, not keeps_last).prefetch(2)))
-    tensors = reader.get_next(needed)
+def _next_batch(
+    make_examples: Callable[[], tf.data.Dataset],
+    batch_size: int,
+    shapes: Any = None,
+    dynamic_pad: bool = False,
+    allow_smaller_final_batch: bool = False,
+    needed: bool = True,
+) -> Any:
+    def make_batches() -> tf.data.Dataset:
+        examples = make_examples()
+        if shapes is not None and not dynamic_pad:
+            examples = examples.map(lambda *parts: tuple(map(tf.ensure_shape, parts, shapes)))
+        gather = examples.padded_batch if dynamic_pad else examples.batch
+        return gather(batch_size, drop_remainder=not allow_smaller_final_batch).prefetch(2)
+
+    tensors = tracing.once(lambda: batches.Reader(make_batches())).get_next(needed)
     if isinstance(tensors, dict):
         return tensors
     return list(tensors) if len(tensors) > 1 else tensors[0]
 
 
 def batch(
-    tensors: Callable[[], Any],
-    batch_size: int,
-    enqueue_many: bool = False,
-    allow_smaller_final_batch: bool = False,
-    needed: bool = True,
+    tensors: Callable[[], Any], batch_size: int, enqueue_many: bool = False, joined: bool = False, **next_batch: Any
 ) -> Any:
     """The next batch of what the function `tensors` returns."""
-    return _next_batch(lambda: _examples(tensors, enqueue_many), batch_size, allow_smaller_final_batch, needed)
+    return _next_batch(lambda: _examples(tensors, enqueue_many, joined), batch_size, **next_batch)
 
 
 def shuffle_batch(
@@ -112,10 +150,10 @@ def shuffle_batch(
     capacity: int,
     seed: int | None = None,
     enqueue_many: bool = False,
-    allow_smaller_final_batch: bool = False,
-    needed: bool = True,
+    joined: bool = False,
+    **next_batch: Any,
 ) -> Any:
     """The same, with each example drawn from the next `capacity`."""
     return _next_batch(
-        lambda: _examples(tensors, enqueue_many).shuffle(capacity, seed), batch_size, allow_smaller_final_batch, needed
+        lambda: _examples(tensors, enqueue_many, joined).shuffle(capacity, seed), batch_size, **next_batch
     )

@@ -220,32 +220,38 @@ class OutputProjectionWrapper(Cell):
 
 class MultiRNNCell(Cell):
     def __init__(self, cells: Sequence[Cell], state_is_tuple: bool = True) -> None:
-        if not state_is_tuple:
-            raise ValueError("The state of several cells must be a tuple.")
-        self.cells = cells
-        self.state_size, self.output_size = tuple(cell.state_size for cell in cells), cells[-1].output_size
+        self.cells, self.state_is_tuple = cells, state_is_tuple
+        self.sizes, self.output_size = tuple(cell.state_size for cell in cells), cells[-1].output_size
+        self.state_size = self.sizes if state_is_tuple else sum(self.sizes)
 
     def __call__(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-        states = []
+        states = list(state) if self.state_is_tuple else tf.split(state, self.sizes, 1)
         for number, cell in enumerate(self.cells):
             with weights.scope(f"multi_rnn_cell/cell_{number}"):
-                inputs, its_state = cell(inputs, state[number])
-            states.append(its_state)
-        return inputs, tuple(states)
+                inputs, states[number] = cell(inputs, states[number])
+        return inputs, tuple(states) if self.state_is_tuple else tf.concat(states, 1)
 
 
 class DropoutWrapper(Cell):
     def __init__(
-        self, cell: Cell, input_keep_prob: Any = 1.0, output_keep_prob: Any = 1.0, seed: int | None = None
+        self,
+        cell: Cell,
+        input_keep_prob: Any = 1.0,
+        output_keep_prob: Any = 1.0,
+        state_keep_prob: Any = 1.0,
+        seed: int | None = None,
     ) -> None:
-        self.cell, self.input_keep_prob, self.output_keep_prob, self.seed = (
-            cell,
-            input_keep_prob,
-            output_keep_prob,
-            seed,
-        )
+        self.cell, self.seed = cell, seed
+        self.kept = {"input": input_keep_prob, "output": output_keep_prob, "state": state_keep_prob}
         self.state_size, self.output_size = cell.state_size, cell.output_size
 
+    def _drop(self, values: Any, part: str) -> Any:
+        if isinstance(values, LSTMStateTuple):  # the memory is never dropped
+            return LSTMStateTuple(values.c, self._drop(values.h, part))
+        if isinstance(values, tuple):
+            return tuple(self._drop(each, part) for each in values)
+        return tf.nn.dropout(values, 1.0 - self.kept[part], seed=self.seed)
+
     def __call__(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-        output, state = self.cell(tf.nn.dropout(inputs, 1.0 - self.input_keep_prob, seed=self.seed), state)
-        return tf.nn.dropout(output, 1.0 - self.output_keep_prob, seed=self.seed), state
+        output, state = self.cell(self._drop(inputs, "input"), state)
+        return self._drop(output, "output"), self._drop(state, "state")

@@ -102,6 +102,22 @@ def static_bidirectional_rnn(
     return [tf.concat(pair, 1) for pair in zip(forward, turned(backward), strict=True)], state_fw, state_bw
 
 
+def stack_bidirectional_dynamic_rnn(
+    cells_fw: Sequence[Cell],
+    cells_bw: Sequence[Cell],
+    inputs: tf.Tensor,
+    sequence_length: Any = None,
+    scope: Any = None,
+) -> tuple[Any, ...]:
+    states = []
+    for depth, cells in enumerate(zip(cells_fw, cells_bw, strict=True)):
+        with weights.scope(scope or "stack_bidirectional_rnn"), weights.scope(f"cell_{depth}"):
+            outputs, both = bidirectional_dynamic_rnn(*cells, inputs, sequence_length)
+        inputs = tf.concat(outputs, 2)
+        states.append(both)
+    return inputs, *zip(*states, strict=True)
+
+
 def rnn_decoder(
     decoder_inputs: Iterable[tf.Tensor],
     initial_state: Any,

@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import initializers, layers, weights
+from . import initializers, layers, tracing, weights
 
 Layer = Callable[..., tf.Tensor]
 Defaults = Mapping[Layer, Mapping[str, Any]]
@@ -36,7 +36,16 @@ def add_arg_scope(layer: Layer) -> Layer:
     def with_defaults(*args: Any, **kwargs: Any) -> tf.Tensor:
         given = inspect.signature(layer).bind_partial(*args).arguments
         defaults = {name: value for name, value in _defaults[-1].get(with_defaults, {}).items() if name not in given}
-        return layer(*args, **defaults | kwargs)
+        options = defaults | kwargs
+        key = (
+            None
+            if "outputs_collections" in inspect.signature(layer).parameters
+            else options.pop("outputs_collections", None)
+        )
+        outputs = layer(*args, **options)
+        if key:
+            tracing.collect(key, (weights.current_scope().below(options.get("scope") or layer.__name__), outputs))
+        return outputs
 
     return with_defaults
 
@@ -216,6 +225,7 @@ def batch_norm(
     scale: bool = False,
     epsilon: float = 0.001,
     activation_fn: layers.Activation = None,
+    param_initializers: Mapping[str, Any] | None = None,
     updates_collections: Any = "update_ops",
     is_training: Any = True,
     reuse: bool | None = None,
@@ -226,8 +236,9 @@ def batch_norm(
 ) -> tf.Tensor:
     with weights.scope(scope, "BatchNorm", reuse=reuse):
         size = inputs.shape[-1:]
-        gamma = weights.get("gamma", size, inputs.dtype, tf.ones, trainable=trainable) if scale else None
-        beta = weights.get("beta", size, inputs.dtype, tf.zeros, trainable=trainable) if center else None
+        starts = {"gamma": tf.ones, "beta": tf.zeros, **(param_initializers or {})}
+        gamma = weights.get("gamma", size, inputs.dtype, starts["gamma"], trainable=trainable) if scale else None
+        beta = weights.get("beta", size, inputs.dtype, starts["beta"], trainable=trainable) if center else None
         unbiased = inputs.shape.rank in (2, 4) and fused is not False  # as TensorFlow 1's fused kernel was
         outputs = layers.normalize(inputs, gamma, beta, decay, epsilon, is_training, update, unbiased)
         return activation_fn(outputs) if activation_fn else outputs
@@ -280,24 +291,33 @@ def stack(inputs: tf.Tensor, layer: Layer, stack_args: Sequence[Any], **kwargs: 
         return inputs
 
 
-def create_train_op(
-    total_loss: tf.Tensor,
-    optimizer: Any,
-    global_step: Any = None,
-    variables_to_train: Sequence[tf.Variable] | None = None,
-    transform_grads_fn: Callable[[list[Any]], list[Any]] | None = None,
-    clip_gradient_norm: float = 0,
-) -> tf.Tensor:
-    """Updates the variables when the step ends, and gives the loss."""
-    total_loss = tf.debugging.check_numerics(total_loss, "The loss is infinite or NaN")
-    pairs = [pair for pair in optimizer.compute_gradients(total_loss, variables_to_train) if pair[0] is not None]
-    pairs = transform_grads_fn(pairs) if transform_grads_fn else pairs
-    if clip_gradient_norm > 0:
-        pairs = [(tf.clip_by_norm(gradient, clip_gradient_norm), variable) for gradient, variable in pairs]
-    optimizer.apply_gradients(pairs, weights.global_step() if global_step is None else global_step)
-    return total_loss
-
-
 @add_arg_scope
 def linear(inputs: tf.Tensor, num_outputs: int, **options: Any) -> tf.Tensor:
     return fully_connected(inputs, num_outputs, **{"activation_fn": None, **options})
+
+
+def end_points(collection: str) -> dict[str, tf.Tensor]:
+    """The outputs of the layers that were given this as their `outputs_collections`, by scope."""
+    return dict(tracing.collected(collection))
+
+
+@add_arg_scope
+def instance_norm(
+    inputs: tf.Tensor,
+    center: bool = True,
+    scale: bool = True,
+    epsilon: float = 1e-6,
+    activation_fn: layers.Activation = None,
+    reuse: bool | None = None,
+    scope: str | None = None,
+) -> tf.Tensor:
+    with weights.scope(scope, "InstanceNorm", reuse=reuse):
+        beta = weights.get("beta", inputs.shape[-1:], inputs.dtype, tf.zeros) if center else None
+        gamma = weights.get("gamma", inputs.shape[-1:], inputs.dtype, tf.ones) if scale else None
+        mean, variance = tf.nn.moments(inputs, list(range(1, inputs.shape.rank - 1)), keepdims=True)
+        outputs = tf.nn.batch_normalization(inputs, mean, variance, beta, gamma, epsilon)
+        return activation_fn(outputs) if activation_fn else outputs
+
+
+def get_variables_by_name(given_name: str, scope: str | None = None) -> list[tf.Variable]:
+    return [v for v in weights.all_variables(scope) if f"/{weights.name_of(v)}".endswith(f"/{given_name}")]

@@ -1,8 +1,10 @@
 """The model's code runs again for each tf.function that uses it. This keeps those passes alike."""
 
 import re
+import threading
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -25,6 +27,19 @@ class Pass:
 
 current = Pass()
 _made: dict[Hashable, Any] = {}
+_tracing = threading.RLock()
+
+
+@contextmanager
+def apart() -> Iterator[None]:
+    """For a pass through the model that leaves nothing behind. Threads take turns."""
+    global current
+    with _tracing:
+        outside = current
+        try:
+            yield
+        finally:
+            current = outside
 
 
 def occurrence(key: Hashable) -> int:
@@ -48,6 +63,10 @@ def once(make: Callable[[], T]) -> T:
         with tf.init_scope():
             _made[key] = make()
     return _made[key]
+
+
+def everything_made() -> list[Any]:
+    return [each for made in _made.values() for each in (made.values() if isinstance(made, dict) else [made])]
 
 
 def is_first_pass() -> bool:

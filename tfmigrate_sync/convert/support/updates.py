@@ -83,6 +83,8 @@ class _Exchange:
         return bool(summed[0] > 0)
 
     def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        for prelude in preludes:
+            prelude()
         return self.neighbours.call(function, *inputs) if self.neighbours else function(*inputs)
 
     def copy_from_chief(self) -> None:
@@ -102,6 +104,7 @@ def _flat(tensors: Sequence[Any], dtype: tf.DType) -> tf.Tensor:
 
 
 _exchange: _Exchange | None = None
+preludes: list[Callable[[], None]] = []  # every worker calls these before each all-reduce
 
 
 def _schedule(name: str, shares: list[tf.Tensor], apply: Apply, message: Sequence[Any] = ()) -> None:

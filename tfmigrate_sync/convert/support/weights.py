@@ -25,6 +25,11 @@ class Scope:
     reuse: bool = False
     custom_getter: Any = None  # is given a function that finds a variable, and its arguments
     partitioner: Any = None
+    dtype: Any = tf.float32
+
+    @property
+    def original_name_scope(self) -> str:
+        return f"{self.name}/"
 
     def below(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name
@@ -49,6 +54,7 @@ def scope(
     reuse: bool | None = None,
     custom_getter: Any = None,
     partitioner: Any = None,
+    dtype: Any = None,
 ) -> Iterator[Scope]:
     outer = current_scope()
     if isinstance(name_or_scope, Scope):
@@ -61,6 +67,7 @@ def scope(
     inner.regularizer = regularizer or inner.regularizer
     inner.partitioner = partitioner or inner.partitioner
     inner.custom_getter = custom_getter or inner.custom_getter
+    inner.dtype = dtype or inner.dtype
     inner.reuse = bool(reuse) or inner.reuse
     _scopes.append(inner)
     try:
@@ -137,7 +144,7 @@ def get(
         initial_value = initializer
 
     def draw() -> tf.Tensor:
-        kind = tf.as_dtype(dtype or tf.float32)
+        kind = tf.as_dtype(dtype or current_scope().dtype)
         default = default_initializer if kind.is_floating else tf.zeros
         chosen = initializer or current_scope().initializer or default
         return (chosen() if isinstance(chosen, type) else chosen)(tf.TensorShape(shape).as_list(), dtype=kind)

@@ -169,6 +169,24 @@ def _partial(call: Call) -> Value:
     return Value(Native(finish))
 
 
+def _match(function: Callable[..., re.Match[str] | None], call: Call) -> Value:
+    def groups(*arguments: Any) -> list[str | None] | None:
+        found = function(*arguments)
+        return [found[0], *found.groups()] if found else None
+
+    found = compute(call.state, groups, *call.args)
+    if not (items := items_of(found)):
+        return found
+    items = [each.depending_on(found.sources) for each in items]
+
+    def group(asked: Call) -> Value:
+        number = asked.argument(0, default=0).data
+        return items[number] if number in range(len(items)) else asked.unknown_result()
+
+    methods = {"group": Value(Native(group)), "groups": Value(Native(lambda _: Value(tuple(items[1:]))))}
+    return Value(Record(methods), found.sources)
+
+
 def _thread(call: Call) -> Value:
     """A thread or process runs when it is started. If it never ends, the rest of the program still goes on."""
     arguments, keywords = items_of(call.argument(None, "args")) or [], call.argument(None, "kwargs").data
@@ -220,6 +238,7 @@ MODELS: dict[str, Model] = {
     **{"map": _map, "filter": _filter, "getattr": _getattr, "setattr": _setattr, "isinstance": _isinstance},
     **{"collections.namedtuple": _namedtuple, "functools.partial": _partial},
     "contextlib.contextmanager": partial(_decorator, ContextManager),
+    **{f"re.{function.__name__}": partial(_match, function) for function in (re.match, re.search, re.fullmatch)},
     "type": _type,
     "json.dumps": lambda call: Value(_Json(call.argument(0))),
     "vars": lambda call: attribute(call.state, call.argument(0), "__dict__"),

@@ -66,3 +66,12 @@ class FixPickleLoad(BaseFix):
         encoding = KeywordArg(Name("encoding", prefix=" "), String('"latin1"'))
         results["call"].insert_child(2, Comma())
         results["call"].insert_child(3, encoding)
+
+
+class FixFile(BaseFix):
+    """`file` was another name for `open`."""
+
+    PATTERN = "power< name='file' trailer< '(' any ')' > any* >"
+
+    def transform(self, node: Node, results: Results) -> None:
+        results["name"].replace(Name("open", prefix=results["name"].prefix))

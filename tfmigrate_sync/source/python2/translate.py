@@ -12,7 +12,7 @@ from fissix.pgen2.parse import ParseError
 from fissix.refactor import RefactoringTool
 
 from tfmigrate_sync.errors import Location, Refusal
-from tfmigrate_sync.source.python2 import csv_files, fixers, lines
+from tfmigrate_sync.source.python2 import fixers, lines, text_files
 from tfmigrate_sync.source.text import TOO_DEEP
 
 Fixer = str | type[BaseFix]  # a string names one of fissix's own
@@ -88,10 +88,12 @@ def modernise_library(text: str, path: Path, bound: Collection[str], in_package:
     chosen += [fixer for fixer, pattern in LIBRARY.items() if re.search(pattern, text)]
     if "unichr" in words and "unicode" not in words:
         chosen.append("unicode")
+    if "file" in words and "file" not in bound:
+        chosen.append(fixers.FixFile)
     if in_package:
         chosen.append("import")
     text = _rewrite(text, path, chosen, print_function=True)
-    return csv_files.open_as_text(text) if "csv" in words else text
+    return text_files.open_as_text(text) if words & {"open", "file"} else text
 
 
 class _Tool(RefactoringTool):

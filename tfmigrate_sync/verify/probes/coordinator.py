@@ -81,6 +81,9 @@ class CoordinatorObserver(FunctionObserver):
     def _is_watched(self) -> bool:
         return self._crew.role.is_watched and super()._is_watched()
 
+    def _is_feeder(self) -> bool:
+        return False  # the crew knows which threads are workers
+
     @contextmanager
     def _turn(self, takes_gradients: bool) -> Iterator[None]:
         number, worker = self.worker.number, self.worker

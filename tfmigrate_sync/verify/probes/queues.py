@@ -26,8 +26,14 @@ def keep_in_order() -> None:
     producers.input_producer = _with(producers.input_producer, shuffle=False)
     producers._batch = _with(producers._batch, num_threads=1)
     producers._shuffle_batch = _with(producers._shuffle_batch, num_threads=1)
+    producers._batch_join = _from_last_thread(producers._batch_join)
+    producers._shuffle_batch_join = _from_last_thread(producers._shuffle_batch_join)
     data_flow_ops.RandomShuffleQueue = first_in_first_out
     shuffle_op._shuffle = lambda dataset, *_, **__: dataset
+
+
+def _from_last_thread(join: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda examples, *args, **kwargs: join(examples[-1:], *args, **kwargs)
 
 
 def _with(function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:

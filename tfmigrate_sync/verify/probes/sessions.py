@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import wraps
@@ -81,7 +82,8 @@ class SessionObserver(OriginalObserver):
         Member.report_blocked = report_blocked  # type: ignore[assignment,method-assign]
 
     def _observe(self, session: Any, fetches: Any, feed: Any, **options: Any) -> Any:
-        graph, from_user = session.graph, self._is_called_by_user()
+        is_feeder = threading.current_thread() is not threading.main_thread()  # it runs at moments of its own
+        graph, from_user = session.graph, self._is_called_by_user() and not is_feeder
         training = sync.is_training(graph, fetches)
         if not (from_user or training):
             return self._run(session, fetches, feed or None, **options)

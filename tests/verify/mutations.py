@@ -129,6 +129,11 @@ MUTATIONS = [
     Mutation("convolution", "rand(16, 8, 8, 1)", "rand(16, 8, 8, 1).swapaxes(1, 2)", 1, "input x"),
     Mutation("convolution", "nesterov=True", "nesterov=True, clipnorm=0.1", 1),
     Mutation("convolution", "range(6)", "range(5)", 6, "stops after 5"),
+    Mutation("fine_tuning", "use_bias=False", "use_bias=True", 1, "a bias or a scale that the original lacks"),
+    Mutation("fine_tuning", "*model.weights[2:]", "*model.weights[1:]", 1, "keeps frozen"),
+    Mutation("fine_tuning", "RandomUniform(0.5, 1.5)", "Ones()", 0, "gain"),
+    Mutation("fine_tuning", '8, "tanh"', '8, "tanh", True, "glorot_normal"', 0, "another kind of distribution"),
+    Mutation("fine_tuning", "np.inf", "1e30", 0, "lowest"),
     # Each of these is small, has no direction and comes at one step only, as a tipped tie does.
     Mutation("convolution", "model(x))", "model(x * tf.where(number == 3, 1.003, 1.0)))", 4),
     Mutation("convolution", "model(x))", "model(x) + tf.where(number == 5, [0.002, 0.0, 0.0, 0.0], 0.0))", 6),

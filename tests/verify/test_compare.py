@@ -52,6 +52,7 @@ def test_right_conversions_raise_no_alarm(launcher, tmp_path, pair, updates):
         ("backup", "all 4 updates on 3 workers in one fixed order", 0),
         ("joined", "all 4 updates on 2 workers", 2),
         ("convolution", "all 6 updates on 2 workers", 6),
+        ("fine_tuning", "all 4 updates on 2 workers", 2),
     ],
 )
 def test_conversions_by_hand_agree_under_both_strategies(launcher, tmp_path, pair, headline, state):
@@ -93,6 +94,25 @@ def test_a_tipped_tie_must_go_away_when_the_weights_are_nudged(launcher, tmp_pat
         launcher, tmp_path, "tie", "rows, w) + 1e-12", "rows, w) - 99.0 * (_ == 1) * np.eye(40, 8, -32)"
     )
     assert (fault.word, fault.difference.step) == ("different", 2), fault
+
+
+@pytest.mark.slow
+def test_a_weight_that_only_rounding_moves_is_not_trained(launcher, tmp_path):
+    """The offset's gradient is zero in the original, and all but zero in the conversion."""
+    verdict = verify_pair(
+        launcher, tmp_path, "regression", "+ offset", "+ 1e-9 * offset", 4, ("+ offset", "+ 0 * offset")
+    )
+    assert verdict.word == "equal", verdict
+
+
+@pytest.mark.slow
+def test_a_conversion_may_switch_to_keras_2(launcher, tmp_path):
+    switched = """import os
+os.environ["TF_USE_LEGACY_KERAS"] = "1"
+import tensorflow as tf
+from tensorflow.keras.optimizers import SGD
+assert SGD.__module__.startswith("tf_keras")"""
+    assert verify_pair(launcher, tmp_path, "regression", "import tensorflow as tf", switched).word == "equal"
 
 
 @pytest.mark.parametrize("mutation", SAMPLE, ids=str)

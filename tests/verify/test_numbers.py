@@ -1,8 +1,14 @@
 """The tolerance, the test of distributions and the matching of results, without a cluster."""
 
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import Pipe
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
+from tfmigrate_sync.verify import wire
+from tfmigrate_sync.verify.arrays import BLOCK, nearest
 from tfmigrate_sync.verify.calls import compare_inputs, compare_results
 from tfmigrate_sync.verify.distributions import contrast
 from tfmigrate_sync.verify.messages import Call, State, Value, Variable
@@ -22,6 +28,46 @@ def test_the_tolerance_follows_the_size_of_the_update(rate):
     assert np.less_equal(*update.error(0, np.nextafter(after.values[0], 1)))
     assert np.greater(*update.error(0, after.values[0] * 1.001))
     assert not np.less_equal(*update.error(0, after.values[0] * np.nan))
+
+
+@pytest.mark.parametrize("place", [0, BLOCK - 1, BLOCK, 2 * BLOCK + 4])
+@pytest.mark.parametrize("error", [0.5, np.nan, np.inf])
+def test_one_wrong_element_is_found_in_any_block(place, error):
+    ones = np.ones(2 * BLOCK + 5, "float32")
+    update = Update(*(State({0: Variable("w", True)}, {0: each}) for each in (0 * ones, ones)), {})
+    close = np.nextafter(ones, 2)
+    wrong = ones.copy()
+    wrong[place] += error
+    np.testing.assert_equal(update.error(0, np.maximum(wrong, close))[0], error)
+    assert nearest(ones, {7: wrong, 5: close, 3: close}) == 5
+
+
+def test_an_infinite_statistic_equals_only_itself():
+    ends = np.float32([np.inf, np.inf]), np.float32([np.inf, 2])
+    update = Update(*(State({0: Variable("lowest", False)}, {0: each}) for each in ends), {})
+    assert update.error(0, ends[1]) == (0, 0)
+    for wrong in [np.inf, 2.01], [1e30, 2], [np.inf, np.inf]:
+        assert np.greater(*update.error(0, np.float32(wrong)))
+
+
+def test_large_arrays_of_any_layout_cross_the_wire():
+    matrix = np.random.default_rng(0).normal(size=(700, 300))
+    message = [matrix, matrix.T, matrix[::2], matrix[0], np.zeros((0, 3)), np.array(3)]
+    near, far = Pipe()
+    with near, far, ThreadPoolExecutor(1) as pool:
+        pool.submit(wire.send, near, message)
+        np.testing.assert_equal(wire.receive(far), message)
+
+
+def test_the_same_draws_show_a_truncation_in_a_small_layer():
+    quantiles = np.vectorize(NormalDist().inv_cdf)
+    uniform = np.random.default_rng(0).random(30)
+    assert "another kind" in contrast(quantiles(uniform), quantiles(0.5 + 0.9545 * (uniform - 0.5)))
+
+
+def test_one_initial_value_says_nothing_unless_it_is_a_constant():
+    assert contrast(np.array([0.3]), np.array([0.7])) is None
+    assert contrast(np.array([0.3]), np.array([0.0]))
 
 
 def test_independent_draws_of_one_initializer_are_alike():

@@ -28,6 +28,11 @@ def interpreter(write_script, command):
     return path
 
 
+def stand_in(write_script):
+    folder, python = (shlex.quote(str(each)) for each in (FIXTURES / "old_python", sys.executable))
+    return interpreter(write_script, f'PYTHONPATH={folder} exec {python} "$@"')
+
+
 @pytest.fixture(scope="module")
 def has_namespaces():
     with Scratch() as scratch:
@@ -37,14 +42,33 @@ def has_namespaces():
 
 @pytest.mark.slow
 def test_the_original_runs_in_the_other_interpreter(launcher, write_script, tmp_path, has_namespaces):
-    folder, python = (shlex.quote(str(each)) for each in (FIXTURES / "old_python", sys.executable))
-    old = interpreter(write_script, f'PYTHONPATH={folder} exec {python} "$@"')
+    old = stand_in(write_script)
     original = write_script(
         (FIXTURES / "classifier" / "legacy.py").read_text().replace("\nheld_out", f"{CHECKS}held_out")
     )
     verdict = verify(launcher, Job(original), FIXTURES / "classifier" / "native.py", 4, cwd=tmp_path, legacy_python=old)
     assert (verdict.word, verdict.coverage.updates, len(verdict.coverage.weights)) == ("equal", 4, 5), verdict
     assert verdict.coverage.results and "The original ran on TensorFlow 1.15.stand-in." in verdict.coverage.notes
+
+
+@pytest.mark.slow
+def test_the_other_interpreter_reads_the_mnist_folder(launcher, write_script, mnist_folder, tmp_path, has_namespaces):
+    """The original takes its labels from a download, and the conversion from Keras."""
+    from_keras = "tf.keras.datasets.mnist.load_data()[1][1]"
+    downloaded = f"""import gzip, urllib.request
+path, _ = urllib.request.urlretrieve("file:///nowhere/t10k-labels-idx1-ubyte.gz", "labels.gz")
+labels = np.frombuffer(gzip.open(path).read()[8:], "uint8")
+assert (labels == {from_keras}).all()"""
+
+    def reading(name, labels):
+        text = (FIXTURES / "regression" / name).read_text().replace("\ndata = ", f"\n{labels}\ndata = ")
+        text = text.replace("== 0) as", "== 0, hooks=[optimizer.make_session_run_hook(FLAGS.task_index == 0)]) as")
+        return write_script(text.replace("data.randn(5, 3)", "labels[:15].reshape(5, 3)"), name)
+
+    original, converted = reading("legacy.py", downloaded), reading("native.py", f"labels = {from_keras}")
+    job, old = Job(original, mnist=mnist_folder), stand_in(write_script)
+    verdict = verify(launcher, job, converted, 2, cwd=tmp_path, legacy_python=old)
+    assert (verdict.word, verdict.coverage.inputs) == ("equal", 4), verdict
 
 
 @pytest.mark.parametrize(("command", "message"), [("", "path of a Python"), ("exit 1", "cannot import TensorFlow")])

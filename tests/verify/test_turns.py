@@ -1,12 +1,15 @@
 """The fixed order of the original's workers, and partitioned variables, without a cluster."""
 
 import random
+import threading
+import time
 
 import numpy as np
 import pytest
 
-from tfmigrate_sync.verify.messages import LONGEST_TURN, State, Turn, Variable
+from tfmigrate_sync.verify.messages import LONGEST_TURN, Order, State, Turn, Variable
 from tfmigrate_sync.verify.parts import Joined
+from tfmigrate_sync.verify.probes.gate import STANDSTILL, Gate
 from tfmigrate_sync.verify.turns import Turns
 
 
@@ -43,6 +46,37 @@ def test_the_others_go_on_without_a_worker_that_stays_away():
     assert turns.advance(1) and turns.granted == {1: Turn(1)}
     turns.finish_step(1)
     assert turns.overtaken == {0}
+
+
+def test_a_backup_worker_that_stayed_away_is_late_even_if_its_turn_has_come():
+    now = [0]
+    turns = Turns(3, 2, 100, lambda: now[0])
+    turns.arrive(1)
+    turns.arrive(2)
+    now[0] += LONGEST_TURN + 1
+    turns.advance(1)
+    for worker in 1, 2:
+        turns.finish_step(worker)
+    for worker in range(3):
+        turns.arrive(worker)
+    turns.advance(2)
+    assert (turns.orders[2].workers, turns.orders[2].late) == ((1, 2), (0,))
+
+
+@pytest.mark.slow
+def test_a_coordinator_waits_for_a_worker_while_another_thread_computes():
+    orders = iter([Order((1,)), Order((0,))])
+    gate, passed = Gate(lambda: next(orders), lambda worker: "done" if worker in passed else "waiting"), []
+    early = threading.Thread(target=lambda: (gate.wait(0), passed.append(0)), daemon=True)
+    early.start()
+    end = time.monotonic() + 2 * STANDSTILL
+    while time.monotonic() < end:
+        pass
+    assert not passed
+    gate.wait(1)
+    passed.append(1)
+    early.join()
+    assert passed == [1, 0]
 
 
 def test_a_backup_worker_takes_the_place_of_one_whose_data_has_run_out():

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfmigrate_sync.verify.arrays import finite, largest, widest_gap
 from tfmigrate_sync.verify.messages import Call, Value
-from tfmigrate_sync.verify.tolerance import as_float, largest, same_but_for_rounding
+from tfmigrate_sync.verify.tolerance import same_but_for_rounding
 from tfmigrate_sync.verify.verdict import Difference
 
 OF_RESULT = 1e-4
@@ -39,7 +40,7 @@ def compare_inputs(ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], w
             cause = (
                 f"it gets the data of the original's worker {others[0]}" if others else "other data, or another order"
             )
-            size = largest(as_float(value.numbers) - rival.numbers)
+            size = widest_gap(value.numbers, rival.numbers)
             tally.difference = Difference(
                 step, f"input {value.name}", "it is fed other values", size, None, cause, worker
             )
@@ -114,7 +115,7 @@ class _Pool:
         if numbers.dtype.kind != "f":
             matches = (stack != numbers).sum(1) <= numbers.size // NEAR_TIES
         else:
-            allowed = OF_RESULT * largest(numbers[np.isfinite(numbers)]) + NEAR_ZERO
+            allowed = OF_RESULT * largest(finite(numbers)) + NEAR_ZERO
             if ties and not shape and 0 <= numbers[0] <= 1 and abs(numbers[0] * rows - round(numbers[0] * rows)) < 1e-3:
                 allowed += 1 / rows  # an accuracy
             matches = np.isclose(stack, numbers, rtol=0, atol=allowed, equal_nan=True).all(1)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from tfmigrate_sync.verify.arrays import as_float
 from tfmigrate_sync.verify.messages import Training
-from tfmigrate_sync.verify.tolerance import SECOND_MOMENTS, Update, as_float, is_weight
+from tfmigrate_sync.verify.tolerance import SECOND_MOMENTS, Update, is_weight
 
 FITS = 0.02  # the share of an error that an explanation may leave over
 

@@ -1,5 +1,6 @@
 """Plans the comparison of a legacy script with its conversion, and reaches a verdict."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from tfmigrate_sync.verify.verdict import Difference, Verdict
 
 DEFAULT_STEPS = 20
 STALL = 45  # seconds in which neither program prints or computes
+KERAS_2 = re.compile(r"^[^#\n]*TF_USE_LEGACY_KERAS\W+(1|[Tt]rue)", re.MULTILINE)
 
 
 def verify(
@@ -38,7 +40,8 @@ def verify(
     has_queues = any(
         name.endswith(("input_producer", "train.shuffle_batch", "train.batch", "batch_join")) for name in used
     )
-    terms = Terms(len(trainers(plans["original"])), steps, in_order=has_queues)
+    keras_2 = any(KERAS_2.search(module.text) for module in plans["conversion"].program.modules)
+    terms = Terms(len(trainers(plans["original"])), steps, in_order=has_queues, keras_2=keras_2)
     comparison = Comparison(launcher, plans, on_update, on_line, cwd, legacy_python, STALL)
     verdict, suspects = comparison.run(terms)
     if suspects and verdict.word == "equal":
@@ -55,6 +58,8 @@ def _look_again(comparison: Comparison, terms: Terms, first: Verdict, suspects: 
         verdict, again = comparison.run(replace(terms, steps=max(left), nudge=nudge))
         if verdict.word == "different":
             break
+        if verdict.word == "not comparable" and verdict.coverage.updates < max(left):
+            return verdict
         left = {step for step in left if step in again or step > verdict.coverage.updates}
         if not left:
             listed = ", ".join(map(str, sorted(suspects)))

@@ -23,7 +23,7 @@ class Ending:
 
 def check_failures(original: Ending, conversion: Ending, may_wait: bool) -> None:
     """Cutting a loop short can itself make the code after it fail. If so, the original fails too."""
-    excused = original.cut and (original.failure or (not original.over and may_wait))
+    excused = original.cut if original.failure else may_wait and not original.over  # it may not be at its cut yet
     for program in original, conversion:
         if (failure := program.failure) and not (program.cut and excused):
             place = f" at {failure.location}" if failure.location else ""

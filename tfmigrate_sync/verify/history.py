@@ -1,11 +1,13 @@
 """What the original did in its last few updates."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from tfmigrate_sync.verify.arrays import largest
 from tfmigrate_sync.verify.messages import Call, State
 from tfmigrate_sync.verify.parts import Joined
 from tfmigrate_sync.verify.tolerance import Update, is_weight
@@ -47,7 +49,7 @@ class History:
         """With `keeps_others`, a variable that this worker does not see is taken to be another worker's."""
         state = self._renumbered(Joined(seen).state)
         for number, value in state.values.items():
-            if not np.isfinite(value).all() and (state.variables[number].trainable or np.isnan(value).any()):
+            if math.isnan(size := largest(value)) or (math.isinf(size) and state.variables[number].trainable):
                 raise Incomparable(f"the original's {state.variables[number].name} is NaN or infinite at step {update}")
         current, previous = self.rounds[update], self.rounds[max(update - 1, 0)]
         if keeps_others and previous.state:

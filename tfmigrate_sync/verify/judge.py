@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from tfmigrate_sync.verify import calls, causes, distributions, matching
+from tfmigrate_sync.verify.arrays import blocks, distance, largest, widest_gap
 from tfmigrate_sync.verify.history import Round
 from tfmigrate_sync.verify.matching import Match
 from tfmigrate_sync.verify.messages import Call, Offer, State, Training
 from tfmigrate_sync.verify.pairing import Pairing, twins
-from tfmigrate_sync.verify.tolerance import Update, as_float, is_weight, largest, same_but_for_rounding
+from tfmigrate_sync.verify.tolerance import Update, is_weight, same_but_for_rounding
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
 
 SPARE_GRADIENTS = 10  # a conversion may take gradients for other ends than an update, such as to log their norm
@@ -39,7 +40,7 @@ class Judge:
                 self.starts[number] = hash(start.tobytes())
             if same_but_for_rounding(ours.values[number], start):
                 continue
-            size = largest(as_float(ours.values[number]).ravel() - start.ravel())
+            size = widest_gap(ours.values[number], start)
             if not variable.random:
                 cause = "the optimizer's state starts elsewhere" if variable.slot else "another initializer, or seed"
                 raise self._differs(0, variable.name, "it starts with other values", size, cause=cause)
@@ -50,7 +51,11 @@ class Judge:
                     detail = f"it does not start as a copy of {ours.variables[twin].name}"
                     raise self._differs(0, variable.name, detail, size)
             self._copied = True
-            self._coverage.note("Random initial values were compared as distributions, then copied across.")
+            self._coverage.note(
+                f"{variable.name} has too few initial values to compare as a distribution. They were copied across."
+                if detail is None
+                else "Random initial values were compared as distributions, then copied across."
+            )
         if names := sorted(ours.variables[number].name for number in pairing.guessed):
             self._coverage.note(f"The pairing is ambiguous, and went by order of creation, for: {', '.join(names)}.")
         adopted = {other: ours.values[number] for number, other in pairing.pairs.items()}
@@ -65,10 +70,12 @@ class Judge:
         """Whether any of the conversion's weights has changed since its last update."""
         weights = (number for number in ours.variables if is_weight(ours, number))
         others = {other for number in weights for other in self._pairing.candidates(number, ours, offer.state)[:1]}
-        now, last = offer.state.values, self._their_last
-        return any(
-            not np.array_equal(now[n].ravel(), last[n].astype(now[n].dtype).ravel()) for n in others if n in last
-        )
+        return any(self._has_changed(other, offer.state) for other in others)
+
+    def _has_changed(self, other: int, theirs: State) -> bool:
+        now = theirs.values[other]
+        pairs = blocks(now, self._their_last.get(other, now))
+        return any(not np.array_equal(new, old.astype(now.dtype, copy=False)) for new, old in pairs)
 
     def consider(self, offer: Offer, original: Round) -> dict[int, np.ndarray] | None:
         """Returns the values to go on with, or None if the conversion may still be in the middle of the update."""
@@ -93,12 +100,14 @@ class Judge:
         if not moved and (extra < 0 or offer.calls.keys() < set(workers)):
             return None
         self._chart(update, match, offer)
+        self._check_spare_weights(update, match, offer)
         for worker in workers:
             self._account(calls.compare_inputs(original.calls, offer.calls.get(worker, ()), worker, step), "inputs")
             self.compare_results(original.calls, offer.calls.get(worker, ()), worker, step)
         adopted = self._accept(update, match)
         self._their_last = offer.state.values | adopted
-        return adopted
+        exact = {each.number for each in match.found.values() if not each.error and each.factor == 1}
+        return {other: value for other, value in adopted.items() if other not in exact}
 
     def compare_results(
         self, ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], worker: int, step: int
@@ -126,6 +135,26 @@ class Judge:
                 "a worker's loop has another bound, or another number of gradients count",
             )
         raise Differs(Difference(offer.update, subject, detail, cause=cause))
+
+    def _check_spare_weights(self, update: Update, match: Match, offer: Offer) -> None:
+        """At a small rate, a weight that only the conversion trains would take many steps to show in the others."""
+        ours, theirs = update.after, offer.state
+        known = {each.number for each in match.found.values()}
+        for number in (n for n in ours.variables.keys() - match.found.keys() if is_weight(ours, n)):
+            # A gradient that is zero in the original may be rounding here, as for a bias before a normalization.
+            for other in self._pairing.candidates(number, ours, theirs):
+                if number in ours.unseen or np.less_equal(*update.error(number, theirs.values[other])):
+                    known.add(other)
+        for other, variable in theirs.variables.items():
+            if other in known or not (variable.has_gradient and self._has_changed(other, theirs)):
+                continue
+            # A worker may take its gradients at a copy of the weights.
+            value, copied = theirs.values[other], (*update.before.values.values(), *ours.values.values())
+            if not any(each.size == value.size and np.array_equal(each.ravel(), value.ravel()) for each in copied):
+                detail = f"the conversion trains this weight of shape {value.shape}, and the original none like it"
+                cause = "a bias or a scale that the original lacks, or a weight that it keeps frozen"
+                size = widest_gap(value, self._their_last[other])
+                raise self._differs(offer.update, variable.name, detail, size, cause=cause)
 
     def _required(self, ours: State) -> set[int]:
         """Optimizer state and counters may be kept in another form. If they are wrong, the weights will be."""
@@ -219,7 +248,7 @@ class Judge:
         values = {number: each.value for number, each in compared.items()}
         weights = [number for number in values if is_weight(ours, number)]
         for side, after in ("original", ours.values), ("conversion", values):
-            sizes = [np.linalg.norm(after[n].ravel() - update.before.values[n].ravel()) for n in weights]
+            sizes = [distance(after[n], update.before.values[n]) for n in weights]
             self._coverage.curves.setdefault(side, {})[step] = float(np.nan_to_num(np.linalg.norm(sizes)))
 
     def _differs(self, step: int, subject: str, detail: str, *sizes: float, cause: str = "") -> Differs:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tfmigrate_sync.verify import ties
+from tfmigrate_sync.verify.arrays import BLOCK, nearest
 from tfmigrate_sync.verify.messages import State
 from tfmigrate_sync.verify.pairing import Pairing
-from tfmigrate_sync.verify.tolerance import Update, as_float, is_weight, largest
+from tfmigrate_sync.verify.tolerance import Update, is_weight
 
 FEWEST_TO_SCALE = 4  # elements; fewer are a multiple of too many things
 PROPORTIONAL = 0.95  # a cosine
@@ -75,19 +76,20 @@ def match(update: Update, theirs: State, pairing: Pairing, required: set[int]) -
 def _closest(ours: State, number: int, theirs: State, others: list[int]) -> int:
     if is_weight(ours, number):
         others = [other for other in others if theirs.variables[other].trainable] or others[:1]
-    if len(others) == 1:
-        return others[0]
-    values = as_float(ours.values[number]).ravel()
-    return min(others, key=lambda other: np.nan_to_num(largest(values - theirs.values[other].ravel()), nan=np.inf))
+    return nearest(ours.values[number], {other: theirs.values[other] for other in others})
 
 
 def _multiple(update: Update, number: int, theirs: State, others: list[int]) -> Counterpart | None:
-    ours = update.after.values[number].ravel().astype(float)
-    states = {other: theirs.values[other] for other in others if not theirs.variables[other].trainable}
+    """The factor is read from the stretch around the largest element, and then has to hold for all."""
+    whole = update.after.values[number].ravel()
+    start = max(0, int(max(whole.argmax(), whole.argmin(), key=lambda place: abs(whole[place]))) - BLOCK)
+    part = slice(start, start + 2 * BLOCK)
+    ours = whole[part].astype(float)
+    states = {n: theirs.values[n].ravel()[part].astype(float) for n in others if not theirs.variables[n].trainable}
     if ours.size < FEWEST_TO_SCALE or not states:
         return None
     with np.errstate(all="ignore"):
-        products = {other: ours @ value.ravel() for other, value in states.items()}
+        products = {other: ours @ value for other, value in states.items()}
         cosines = {
             n: np.nan_to_num(abs(products[n]) / np.linalg.norm(ours) / np.linalg.norm(states[n])) for n in states
         }
@@ -95,5 +97,5 @@ def _multiple(update: Update, number: int, theirs: State, others: list[int]) -> 
     if cosines[other] < PROPORTIONAL:
         return None
     factor = float(products[other] / (ours @ ours))
-    value = states[other] / factor
+    value = theirs.values[other] / factor
     return Counterpart(other, value, *update.error(number, value), factor)

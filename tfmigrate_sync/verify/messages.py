@@ -27,6 +27,7 @@ class Terms:
     workers: int
     steps: int
     in_order: bool = False  # nothing is shuffled, because the original reads through queues
+    keras_2: bool = False  # the conversion switches to it
     nudge: int = 0  # the number of earlier runs; see `ties`
     old_release: OldRelease | None = None  # what runs the original, if not tfmigrate's own runtime
 
@@ -60,6 +61,8 @@ class Variable:
     random: bool = False  # its initial value comes from TensorFlow's random ops
     slot: str = ""  # the optimizer's name for it, if it is optimizer state
     owner: str = ""  # the weight that a slot or a moving average belongs to
+    # Known of the conversion's only:
+    has_gradient: bool = False  # a tape has given it one
 
 
 def of_worker(name: str, worker: int) -> str:

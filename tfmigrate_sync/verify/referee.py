@@ -120,6 +120,8 @@ class Referee:
                 self._history.add_state(update, state, keeps_others=self._turns is not None)
                 if not (self._turns and self._turns.is_opening):
                     self._history.latest, self._progress = update, time.monotonic()
+                if self._turns and update:
+                    self._turns.finish_step(worker)
             case messages.AskingOrder(update):
                 return self._order_of(update)
             case Offer():
@@ -176,12 +178,12 @@ class Referee:
             return set(turns.orders[update].workers) if turns and update else history.rounds[max(update, 1)].entered
 
         self._wait(lambda: expected() <= current.calls.keys() and update <= self._wanted + 1)
-        takes_snapshot = worker == min(current.calls) and history.latest < update
-        if not takes_snapshot:
-            self._wait(lambda: history.latest >= update)
+        if worker == min(current.calls) and history.latest < update:
+            return True
+        self._wait(lambda: history.latest >= update)
         if turns and update:
             turns.finish_step(worker)
-        return takes_snapshot
+        return False
 
     def _await_original(self, update: int) -> None:
         self._wanted = max(self._wanted, update)

@@ -7,6 +7,7 @@ from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
 from typing import Self
 
+from tfmigrate_sync.verify import wire
 from tfmigrate_sync.verify.referee import Referee
 
 
@@ -53,7 +54,7 @@ class Switchboard:
                 side, worker = caller
                 with line:
                     while True:
-                        line.send(self._referee.answer(side, worker, line.recv()))
+                        wire.send(line, self._referee.answer(side, worker, wire.receive(line)))
             with self._lock:
                 self._lines.append(line)
             if self._hung_up:

@@ -7,8 +7,9 @@ mistake where it was. Every step must agree in one of the runs.
 
 import numpy as np
 
+from tfmigrate_sync.verify.arrays import as_float
 from tfmigrate_sync.verify.messages import State
-from tfmigrate_sync.verify.tolerance import Update, as_float
+from tfmigrate_sync.verify.tolerance import Update
 
 RUNS = 3
 OF_UPDATE = 0.2

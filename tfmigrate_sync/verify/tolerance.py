@@ -3,10 +3,13 @@
 Both programs begin each update from the same weights, so errors do not add up from step to step.
 """
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
+from tfmigrate_sync.verify.arrays import as_float, blocks, finite, gaps, largest, widest_gap
 from tfmigrate_sync.verify.messages import State
 
 OF_UPDATE = 1e-4  # a gradient is a long sum, whose terms are larger than the result
@@ -15,19 +18,13 @@ ULPS = 4
 SECOND_MOMENTS = frozenset({"v", "rms", "accumulator", "accum"})  # of Adam, RMSProp, Adagrad and Adadelta
 
 
-def largest(array: np.ndarray) -> float:
-    return float(np.abs(array).max(initial=0))
-
-
 def same_but_for_rounding(ours: np.ndarray, theirs: np.ndarray) -> bool:
     """For arrays of one size that were computed, not trained: initial values and inputs."""
-    ours, theirs = as_float(ours).ravel(), as_float(theirs).ravel()
-    allowed = ULPS * np.finfo(np.float32).eps * largest(ours[np.isfinite(ours)])
-    return bool(np.isclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True).all())
-
-
-def as_float(array: np.ndarray) -> np.ndarray:
-    return array.astype(np.result_type(array.dtype, np.float32), copy=False)
+    allowed = ULPS * np.finfo(np.float32).eps * largest(finite(ours))
+    return all(
+        gaps(one, other).max() <= allowed or np.isclose(one, other, rtol=0, atol=allowed, equal_nan=True).all()
+        for one, other in blocks(ours, theirs)
+    )
 
 
 class Update:
@@ -35,7 +32,7 @@ class Update:
 
     def __init__(self, before: State, after: State, peaks: dict[str, float]) -> None:
         self.before, self.after = before, after
-        self.sizes = {number: largest(self.change(number)) for number in after.values}
+        self.sizes = {number: widest_gap(*self._ends(number)) for number in after.values}
         self.peaks = defaultdict(float, peaks)
         self._steps: defaultdict[str, float] = defaultdict(float)  # the largest change of this update, by kind
         self._moments: dict[str, np.ndarray] = {}
@@ -53,36 +50,67 @@ class Update:
 
     def error(self, number: int, theirs: np.ndarray) -> tuple[float, float]:
         """The error and the tolerance of the element that is furthest out, measured in tolerances."""
-        ours = self.after.values[number]
-        errors = np.atleast_1d(np.abs(as_float(ours) - theirs.reshape(ours.shape)))
-        if not errors.any():
-            return 0.0, 0.0
-        allowed = np.broadcast_to(self.tolerance(number, theirs.dtype), errors.shape)
-        with np.errstate(all="ignore"):
-            worst = np.argmax(np.where(errors == 0, 0, errors / allowed))  # a NaN comes first
-        return float(errors.flat[worst]), float(allowed.flat[worst])
+        worst, furthest = (0.0, 0.0), 0.0
+        for (ours, other), own in zip(blocks(self.after.values[number], theirs), self._blocks(number), strict=True):
+            if not (errors := gaps(ours, other)).any():
+                continue
+            allowed = self._tolerance(number, theirs.dtype, *own)
+            with np.errstate(all="ignore"):
+                shares = errors / allowed
+            if math.isnan(shares.max()):
+                shares[errors == 0] = 0
+            place = shares.argmax()  # a NaN comes first
+            if not shares[place] <= furthest:
+                worst, furthest = (float(errors[place]), float(allowed[place])), shares[place]
+            if math.isnan(furthest):
+                break
+        return worst
 
-    def tolerance(self, number: int, their_type: np.dtype | None = None) -> np.ndarray:
-        ours, variable = self.after.values[number], self.after.variables[number]
-        if ours.dtype.kind != "f":
-            return np.zeros(())
-        kind = self._kind(number)
-        precision = max(np.finfo(ours.dtype).eps, np.finfo(np.float32).eps if their_type == np.float32 else 0)
-        magnitude = np.maximum(np.abs(ours), np.abs(self.before.values.get(number, ours)))
-        allowed = OF_UPDATE * self.sizes[number] + OF_LARGEST * self.peaks[kind] + ULPS * precision * magnitude
+    def is_visible(self) -> bool:
+        """Whether a wrong update would stand out from the rounding of the weights."""
+        return any(
+            (gaps(*own[:2]) > 10 * self._tolerance(number, None, *own)).any()
+            for number, size in self.sizes.items()
+            if size and is_weight(self.after, number)
+            for own in self._blocks(number)
+        )
+
+    def _ends(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The values before and after. An infinite one, such as a best loss so far, must not widen the tolerance."""
+        after = self.after.values[number]
+        before = self.before.values.get(number, after)
+        return (before, after) if is_weight(self.after, number) else (finite(before), finite(after))
+
+    def _blocks(self, number: int) -> Iterator[list[np.ndarray]]:
+        """Of the two ends, and of the second moment if an optimizer divides this variable's change by one."""
+        variable, (before, after) = self.after.variables[number], self._ends(number)
         moment = self._moments.get(variable.owner or variable.name)
-        if moment is None or moment.shape != ours.shape or variable.slot in {*SECOND_MOMENTS, "m"}:
+        if moment is None or moment.shape != after.shape or variable.slot in {*SECOND_MOMENTS, "m"}:
+            return blocks(before, after)
+        return blocks(before, after, moment)
+
+    def _tolerance(
+        self,
+        number: int,
+        their_type: np.dtype | None,
+        before: np.ndarray,
+        after: np.ndarray,
+        moment: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """For one block."""
+        our_type, kind = self.after.values[number].dtype, self._kind(number)
+        if our_type.kind != "f":
+            return np.zeros_like(after)
+        precision = float(max(np.finfo(our_type).eps, np.finfo(np.float32).eps if their_type == np.float32 else 0))
+        magnitude = np.maximum(np.abs(before), np.abs(after))
+        allowed = OF_UPDATE * self.sizes[number] + OF_LARGEST * self.peaks[kind] + ULPS * precision * magnitude
+        if moment is None:
             return allowed
         # An adaptive optimizer divides by the gradient's own size. That magnifies the rounding of a tiny one, up to
         # a whole step the other way where the gradient is nothing but rounding.
         with np.errstate(all="ignore"):
             magnified = np.fmin(OF_LARGEST * np.sqrt(self._largest_moment / moment), 2)
         return allowed + magnified * max(self._steps[kind], self.sizes[number])
-
-    def is_visible(self) -> bool:
-        """Whether a wrong update would stand out from the rounding of the weights."""
-        weights = (number for number in self.sizes if self._kind(number) == "weights")
-        return any((np.abs(self.change(number)) > 10 * self.tolerance(number)).any() for number in weights)
 
     def _kind(self, number: int) -> str:
         return "weights" if is_weight(self.after, number) else self.after.variables[number].slot

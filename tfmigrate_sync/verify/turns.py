@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 
 from tfmigrate_sync.verify.messages import LONGEST_TURN, Order, Turn
+from tfmigrate_sync.verify.verdict import Incomparable
 
 
 class Turns:
@@ -21,6 +22,8 @@ class Turns:
         self._running = dict.fromkeys(range(workers), clock())  # since when; a step itself may take any time
         self._waiting: set[int] = set()
         self._away: set[int] = set()
+        self._slow: set[int] = set()  # away by the clock alone, so the optimizer still counts on them
+        self._stale: set[int] = set()  # and an update has passed them by, so it drops their next gradient
         self.granted: dict[int, Turn] = {}
         self._planned: deque[tuple[int, Turn]] = deque()
         self._next = 0
@@ -32,14 +35,18 @@ class Turns:
     def leave(self, worker: int) -> None:
         self._running.pop(worker, None)
         self._away.discard(worker)
+        self._slow.discard(worker)
 
     def stand_aside(self, worker: int) -> None:
         """The worker waits for the others, so they must not wait for it."""
+        self._slow.discard(worker)
+        self._stale.discard(worker)
         if self._running.pop(worker, None) is not None:
             self._away.add(worker)
 
     def finish_step(self, worker: int) -> None:
         self.overtaken |= self._away
+        self._stale |= self._slow
         self._running[worker] = self._clock()
 
     def withdraw(self, worker: int, update: int) -> None:
@@ -56,6 +63,8 @@ class Turns:
         """Grants the next turn, if the last is over. `update` is the next to be made."""
         for slow in [each for each, since in self._running.items() if self._clock() - since > LONGEST_TURN]:
             self.stand_aside(slow)
+            if self._quorum:
+                self._slow.add(slow)
         if self._running or not self._waiting:
             return False
         self._grant_next(update)
@@ -67,13 +76,16 @@ class Turns:
         return any(turn.update == 0 for _, turn in self._planned)
 
     def _grant_next(self, update: int) -> None:
-        waiting = sorted(self._waiting, key=lambda worker: (worker - self._next) % self._workers)
+        waiting = sorted(self._waiting, key=lambda each: (each in self._stale, (each - self._next) % self._workers))
         if update == 0 and not self._planned:
             self._planned.extend((worker, Turn(0)) for worker in waiting)
         if self._planned:
             self._grant(*self._planned.popleft())
             return
         first = waiting if update > self._steps else waiting[: self._quorum or 1]
+        if update <= self._steps and (stale := self._stale.intersection(first)):
+            reason = f"worker {min(stale)} fell behind, by more than {LONGEST_TURN} seconds between two steps"
+            raise Incomparable(f"{reason}, and no other can take its place; try --steps {update - 1}")
         late = waiting[len(first) :] if self._quorum else []
         self.orders[update] = Order(tuple(first), tuple(late), tuple(waiting))
         self.orders.pop(update - 3, None)
@@ -84,5 +96,6 @@ class Turns:
 
     def _grant(self, worker: int, turn: Turn) -> None:
         self._waiting.remove(worker)
+        self._stale.discard(worker)
         self.granted[worker] = turn
         self._running[worker] = self._clock() if turn.is_late else float("inf")

@@ -13,7 +13,7 @@ import traceback
 import tensorflow as tf
 from tensorflow.python.lib.io import file_io
 
-from . import chance, servers, steps
+from . import chance, data, servers, steps
 from .bridge import Bridge
 
 LONGEST_SLEEP = 0.1  # seconds; a worker looks for the chief's model every 30
@@ -27,7 +27,7 @@ def main():
     server = servers.Server(bridge, task)
     _start_afresh(bridge)
     if task["mnist"]:
-        _read_mnist_from(task["mnist"])
+        data.serve(bridge)
     if task["trains"]:
         sessions = steps.Steps(bridge, task["workers"], server.device)
         chance.share(bridge, sessions, server.device)
@@ -63,19 +63,3 @@ def _start_afresh(bridge):
     file_io.file_exists = lambda path: exists(path) and not is_hidden(path)
     file_io.read_file_to_string = read_unless_hidden
     time.sleep = lambda seconds: sleep(min(float(seconds), LONGEST_SLEEP))
-
-
-def _read_mnist_from(folder):
-    from tensorflow.contrib.learn.python.learn.datasets import base
-
-    download = base.maybe_download
-
-    def find(name, *arguments):
-        path = os.path.join(folder, name)
-        return path if os.path.exists(path) else download(name, *arguments)
-
-    base.maybe_download = find
-    # From 1.8 the tutorial's reader has its own copy.
-    reader = __import__("tensorflow.examples.tutorials.mnist.input_data", fromlist=["*"])
-    if hasattr(reader, "_maybe_download"):
-        reader._maybe_download = find

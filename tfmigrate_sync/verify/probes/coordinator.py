@@ -129,7 +129,8 @@ class CoordinatorObserver(FunctionObserver):
     def _activity(self, worker: int) -> Activity:
         activity = self._crew.activity(worker)
         is_updating = activity == "working" and self._workers[worker] in self._givers
-        return "stepping" if is_updating or worker in self._stepping else activity
+        awaits_call = activity == "waiting" and bool(self._stepping)  # as when another thread applies the update
+        return "stepping" if is_updating or awaits_call or worker in self._stepping else activity
 
     def _begin_gradient(self) -> None:
         if self.worker in self._late:

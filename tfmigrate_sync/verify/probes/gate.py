@@ -5,10 +5,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 
+from tfmigrate_sync.launch import stalls
 from tfmigrate_sync.verify.messages import LONGEST_TURN, Order
 from tfmigrate_sync.verify.probes.crew import Activity
 
 GLANCE = 0.05  # seconds between two looks at the other threads
+SAMPLE = 0.5  # seconds between two looks at the time that this process has computed
 STANDSTILL = 2  # seconds after which workers that all wait are taken to wait for the others
 
 
@@ -26,6 +28,7 @@ class Gate:
         self._inside: set[int] = set()  # waiting, or let through and not yet awake
         self._moved = self._looked = time.monotonic()  # when a worker last passed, and when the others were last seen
         self._still = 0.0  # for how long they have been seen to wait
+        self._process, self._sampled = stalls.Activity(self._moved), self._moved
 
     def wait(self, worker: int, first: Iterable[int] = ()) -> None:
         """Ends the worker's turn, and returns at its next. The first turn of all waits for the workers in `first`."""
@@ -73,9 +76,16 @@ class Gate:
         now, activities = time.monotonic(), {"stepping" if w in self._inside else self._activity(w) for w in workers}
         # Time in which this process did not get to look does not count.
         self._still, self._looked = self._still + min(now - self._looked, GLANCE), now
+        if now - self._sampled > SAMPLE:
+            # They may be waiting for a thread that is no worker: one that reads their data, or has yet to start them.
+            self._process.sample(now, {0: time.process_time()})
+            self._sampled = now
         if "stepping" in activities:
             self._moved = now
         if activities & {"working", "stepping"}:
             self._still = 0
             return not may_be_slow and now - self._moved > LONGEST_TURN
-        return (activities == {"done"} and not may_be_slow) or self._still > STANDSTILL
+        return (activities == {"done"} and not may_be_slow) or (self._still > STANDSTILL and self._is_idle(now))
+
+    def _is_idle(self, now: float) -> bool:
+        return now - self._process.last_seen > STANDSTILL or now - self._moved > LONGEST_TURN

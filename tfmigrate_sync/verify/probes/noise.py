@@ -3,34 +3,35 @@
 A draw becomes a function of the worker, its own size and a count. During training the count is the number of
 updates, so that it does not matter how a program orders or traces its ops. Before training it is the number of
 earlier draws of that shape, so that two layers of one shape do not start alike.
+
+Normal draws are quantiles of uniform ones. So two initializers that differ still put their values in one order, which
+shows the difference even in a small layer.
 """
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
 from tensorflow.python.data.ops import map_op, shuffle_op, structured_function
 from tensorflow.python.data.util import random_seed as dataset_seed
 from tensorflow.python.framework import constant_op, dtypes, ops, tensor_util
-from tensorflow.python.ops import array_ops, array_ops_stack, gen_random_ops, math_ops, sort_ops
+from tensorflow.python.ops import array_ops, array_ops_stack, gen_math_ops, gen_random_ops, math_ops, sort_ops
 from tensorflow.python.ops import gen_stateless_random_ops as stateless
 from tensorflow.python.ops import gen_stateless_random_ops_v2 as keyed
 
 from tfmigrate_sync.verify.probes import samplers
 
 # What the replacements below put into a graph, and the random ops that have no replacement.
-SHARED_OPS = frozenset(
-    f"Stateless{name}"
-    for name in ("RandomUniform", "RandomUniformInt", "RandomNormal", "TruncatedNormal", "Multinomial")
-)
+SHARED_OPS = frozenset({"StatelessRandomUniform", "StatelessRandomUniformInt", "StatelessMultinomial"})
 UNSHARED_OPS = frozenset(
     {"RandomGamma", "RandomPoisson", "RandomPoissonV2", "ParameterizedTruncatedNormal"}
     | {f"{name}UnigramCandidateSampler" for name in ("Fixed", "Learned", "ThreadUnsafe")}
 )
-
+TRUNCATION = 2  # standard deviations
 
 Key = Callable[[Callable[[], int]], tuple[Any, Any]]
 
@@ -54,8 +55,8 @@ class Noise:
     def install(self) -> None:
         for stateful, with_key, replacement in (
             ("random_uniform", "stateless_random_uniform_v2", stateless.stateless_random_uniform),
-            ("random_standard_normal", "stateless_random_normal_v2", stateless.stateless_random_normal),
-            ("truncated_normal", "stateless_truncated_normal_v2", stateless.stateless_truncated_normal),
+            ("random_standard_normal", "stateless_random_normal_v2", partial(_normal, math.inf)),
+            ("truncated_normal", "stateless_truncated_normal_v2", partial(_normal, TRUNCATION)),
         ):
             self._replace_floats(stateful, with_key, replacement)
         self._replace_others()
@@ -146,6 +147,13 @@ class Noise:
         wrapper.__init__, shuffle_op._shuffle = trace_pipeline_function, shuffle_once
         dataset_seed.get_seed = seeds
         map_op._map_v1, map_op._map_v2 = _in_order(map_op._map_v1), _in_order(map_op._map_v2)
+
+
+def _normal(bound: float, shape: Any, seed: Any, dtype: Any, name: str | None) -> Any:
+    exact = dtypes.float64 if dtype == dtypes.float64 else dtypes.float32
+    uniform = stateless.stateless_random_uniform(shape, seed, exact) + np.finfo(exact.as_numpy_dtype).epsneg  # never 0
+    share = math.erf(bound / math.sqrt(2))
+    return math_ops.cast(gen_math_ops.ndtri(0.5 + share * (uniform - 0.5)), dtype, name)
 
 
 def _in_order(map_dataset: Callable[..., Any]) -> Callable[..., Any]:

@@ -13,6 +13,7 @@ from tensorflow.core.framework import summary_pb2
 
 from tfmigrate_compat.task import Task
 from tfmigrate_sync.errors import Location
+from tfmigrate_sync.verify import wire
 from tfmigrate_sync.verify.messages import Call, Cut, Ended, Terms, Value
 from tfmigrate_sync.verify.probes.source import Source, WindowClosed
 
@@ -54,8 +55,8 @@ class Observer:
         """Returns the referee's answer, or None once it has hung up."""
         try:
             with self._speaking:
-                self._referee.send(message)
-                return self._referee.recv()
+                wire.send(self._referee, message)
+                return wire.receive(self._referee)
         except (OSError, EOFError):
             return None
 

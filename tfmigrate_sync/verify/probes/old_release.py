@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import urllib.request
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -14,6 +15,7 @@ from tensorflow.python.eager import context
 from tensorflow.python.framework import constant_op, dtypes
 from tensorflow.python.ops import gen_random_ops
 
+from tfmigrate_compat.data import mnist
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.outcome import Failure
 from tfmigrate_sync.source import plain_server
@@ -100,11 +102,20 @@ class OldReleaseObserver(OriginalObserver):
             "workers": self.terms.workers,
             "trains": self.worker.number >= 0,
             "only_serves": sys.argv[0] == plain_server.__file__,
-            "mnist": str(task.mnist or ""),
+            "mnist": bool(task.mnist),
         }
 
     def _on_exists(self, path: str) -> bool:
         return os.path.exists(path)
+
+    def _on_idx_file(self, url: str, target: str | None) -> str | None:
+        """Nothing is downloaded: in this process, `urlretrieve` serves these files from --mnist."""
+        name = url.rpartition("/")[2]
+        is_idx = name in [f"{file}.gz" for file in mnist.FILES]
+        return urllib.request.urlretrieve(mnist.MNIST.url + name, target)[0] if is_idx else None
+
+    def _on_mnist(self) -> object:
+        return [[_packed(array) for array in split] for split in mnist.load_data()]
 
     def _on_seed(self, chosen: object) -> object:
         return self._seeds.in_place_of(chosen)

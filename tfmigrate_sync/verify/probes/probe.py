@@ -14,6 +14,7 @@ from tfmigrate_sync.launch.probe import Probe
 from tfmigrate_sync.source.program import Module
 from tfmigrate_sync.source.study import Style
 from tfmigrate_sync.verify.messages import Side, Terms
+from tfmigrate_sync.verify.probes import memory
 from tfmigrate_sync.verify.probes.source import Source
 
 if TYPE_CHECKING:
@@ -27,10 +28,14 @@ class VerifyProbe(Probe):
 
     def __init__(self, side: Side, style: Style, trainers: list[tuple[str, int]], address: str, terms: Terms) -> None:
         self._side, self._style, self._trainers, self._address, self._terms = side, style, trainers, address, terms
+        self.stock = side == "conversion"  # it is judged as plain `python` would run it
         self._source: Source | None = None
         self._observer: Observer | None = None
 
     def start(self, task: Task, end_task: Callable[[], None]) -> None:
+        memory.map_large_blocks()
+        if self.stock:
+            _prepare_conversion(self._terms)
         self._source = Source()
         self._stopped = threading.Event()
         threading.Thread(target=self._end_with_referee, args=(end_task,), daemon=True).start()
@@ -68,6 +73,16 @@ class VerifyProbe(Probe):
             # Ending halts the script wherever it is, perhaps with a lock that the ending needs. Nothing here is missed.
             threading.Timer(LAST_SECONDS, os.kill, [os.getpid(), signal.SIGKILL]).start()  # a daemon, like this thread
         end_task()
+
+
+def _prepare_conversion(terms: Terms) -> None:
+    from tfmigrate_compat.api import keras2
+    from tfmigrate_compat.strategies import autotune, tf_config
+
+    tf_config.pin()
+    autotune.switch_off_by_default()
+    if terms.keras_2:  # the script's own switch comes too late here, where TensorFlow is loaded already
+        keras2.install("v2")
 
 
 def _observer_for(style: Style, is_old: bool) -> "type[Observer]":

@@ -1,9 +1,8 @@
 """Finds, reads and writes the variables of the conversion."""
 
-import ctypes
 import weakref
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 from typing import Any
 
@@ -20,7 +19,6 @@ from tfmigrate_sync.verify.messages import State, Variable, of_worker
 
 # An assignment returns a second object for the same variable, and a coordinator cannot read its workers' own.
 IGNORED = resource_variable_ops._UnreadVariable, ps_values.PerWorkerVariable
-LARGE = 1 << 20  # bytes
 
 
 class Variables:
@@ -30,7 +28,9 @@ class Variables:
         self._maker, self._first = maker, maker()
         self._made: list[tuple[weakref.ref[Any], int]] = []
         self._live: Mapping[int, Any] = {}  # as of the last reading
-        self._differentiated: set[int] = set()
+        # By id. The second holds those of the first that a loss depends on.
+        self._differentiated: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._reached: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
     def watch(self) -> None:
         initialize, gradient = resource_variable_ops.BaseResourceVariable.__init__, backprop.GradientTape.gradient
@@ -43,13 +43,12 @@ class Variables:
 
         @wraps(gradient)
         def note_sources(tape: Any, target: Any, sources: Any, *arguments: Any, **keywords: Any) -> Any:
-            # Keras and ParameterServerStrategy wrap a variable, and other strategies have a copy on each device.
-            unwrapped = [getattr(source, "_value", source) for source in nest.flatten(sources)]
-            for source in (part for each in unwrapped for part in getattr(each, "variables", [each])):
-                source = getattr(source, "_v", source)
-                if isinstance(source, variables.Variable):
-                    self._differentiated.update(map(id, getattr(source, "_values", [source])))
-            return gradient(tape, target, sources, *arguments, **keywords)
+            gradients = gradient(tape, target, sources, *arguments, **keywords)
+            each, found = nest.flatten(sources), nest.flatten(gradients)
+            self._differentiated.update(_by_id(each))
+            if len(each) == len(found):  # the gradients of a partitioned source may come as one
+                self._reached.update(_by_id(one for one, given in zip(each, found, strict=True) if given is not None))
+            return gradients
 
         resource_variable_ops.BaseResourceVariable.__init__ = note
         backprop.GradientTape.gradient = autograph.do_not_convert(note_sources)
@@ -69,18 +68,16 @@ class Variables:
             if maker != self._first and (uses[names[number]] > 1 or "/job:ps" not in variable.device):
                 names[number] = of_worker(names[number], maker)
         return State(
-            {number: Variable(name, number in trained) for number, name in names.items()},
+            {n: Variable(name, n in trained, has_gradient=id(live[n]) in self._reached) for n, name in names.items()},
             {number: np.asarray(raw.read_variable_op(v.handle, v.dtype)) for number, v in live.items()},
         )
 
     def write(self, values: dict[int, np.ndarray]) -> None:
         for number, value in values.items():
             if (variable := self._live.get(number)) is not None:
-                value = value.reshape(variable.shape).astype(variable.dtype.as_numpy_dtype)
+                value = value.reshape(variable.shape).astype(variable.dtype.as_numpy_dtype, copy=False)
                 for copy in getattr(_container(variable), "_values", [variable]):
                     raw.assign_variable_op(copy.handle, constant_op.constant(value))
-        if sum(value.nbytes for value in values.values()) > LARGE and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-            libc.malloc_trim(0)  # glibc would keep the gaps that these copies leave, more of them at each update
 
     def _counts(self, variable: Any) -> bool:
         is_numeric = variable.dtype.is_floating or variable.dtype.is_integer
@@ -92,6 +89,14 @@ class Variables:
         # Moving averages may be kept by the chief alone.
         mirrored = container is not None and variable.synchronization != variables.VariableSynchronization.ON_READ
         return (self._first == 0 or mirrored or variable.trainable) and bool(raw.var_is_initialized_op(variable.handle))
+
+
+def _by_id(sources: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+    """Keras and ParameterServerStrategy wrap a variable, and other strategies have a copy on each device."""
+    unwrapped = (getattr(source, "_value", source) for source in sources)
+    for part in (part for each in unwrapped for part in getattr(each, "variables", [each])):
+        if isinstance(part := getattr(part, "_v", part), variables.Variable):
+            yield from ((id(copy), copy) for copy in getattr(part, "_values", [part]))
 
 
 def _container(variable: Any) -> Any:

@@ -1,0 +1,13 @@
+"""Keeps a task's memory level, while a large model is copied in and out at every update."""
+
+import ctypes
+
+LARGE = 1 << 20  # bytes
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's <malloc.h>
+
+
+def map_large_blocks() -> None:
+    """glibc seldom reuses the gap that an aligned tensor leaves in its heap, so the heap would grow with the steps."""
+    if hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(M_MMAP_THRESHOLD, LARGE)
+        libc.mallopt(M_TRIM_THRESHOLD, 4 * LARGE)

@@ -147,7 +147,6 @@ def test_the_way_a_file_is_saved_does_not_matter(tmp_path, save, statement):
         ("print 'fine'\nif a:\n    b\n  c\n", 4, "unindent"),
         ("a = 1\nreturn a\n", 2, "outside function"),
         ("a = 1\nb = \u201ctext\u201d\n", 2, "invalid character"),
-        ("def f((a, b)):\n    if a: b\n", 1, "unpack them"),
         (b"a\nb\nc = '\xe9'\n", 3, "not valid utf-8"),
         (b"# \xe9\n", 0, "save it as UTF-8"),
         (b"# coding: nonsense\n", 0, "nonsense"),

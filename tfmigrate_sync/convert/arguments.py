@@ -13,7 +13,15 @@ from tfmigrate_sync.convert.values import bind
 from tfmigrate_sync.record.facts import Items, Parameter, Plain
 
 # These never changed a result.
-_COSMETIC = ("name", "use_locking", "validate_shape", "validate_indices", "use_cudnn_on_gpu", "caching_device")
+_COSMETIC: tuple[str, ...] = (
+    "name",
+    "use_locking",
+    "validate_shape",
+    "validate_indices",
+    "use_cudnn_on_gpu",
+    "caching_device",
+)
+_COSMETIC += ("optimize", "validate_args", "verify_shape")
 
 
 def old_signature(conversion: Conversion, call: ast.Call) -> Sequence[Parameter]:

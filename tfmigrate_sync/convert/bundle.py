@@ -15,6 +15,7 @@ from tfmigrate_sync.source import habits
 
 ANY = "**"  # among parameters: takes any argument
 
+KEYWORDS_ONLY = "*"
 _FOLDER = Path(__file__).with_name("support")
 _SERVERS = _FOLDER / "servers"
 # Converted code and tfmigrate must agree on these, so there is one copy.
@@ -23,7 +24,10 @@ _ELSEWHERE = {
     "mnist": _RUNTIME / "data" / "mnist.py",
     "aggregate": _RUNTIME / "sync" / "aggregate.py",
     "hyperparameters": _RUNTIME / "api" / "contrib" / "training.py",
-    **{name: _RUNTIME / "api" / "contrib" / f"{name}.py" for name in ("attention", "crf", "decoding")},
+    **{
+        name: _RUNTIME / "api" / "contrib" / f"{name}.py"
+        for name in ("attention", "crf", "decoding", "more_cells", "adam_rows")
+    },
     "modes": _RUNTIME / "api" / "modes.py",
     "vocabulary": _RUNTIME / "api" / "contrib" / "vocabulary.py",
     "pipes": _RUNTIME / "sync" / "pipes.py",
@@ -43,7 +47,9 @@ def _path(module: str, has_servers: bool = False) -> Path:
 def _source(path: Path) -> str:
     """In the output all the modules are siblings."""
     text = re.sub(
-        r"from (\.\.|tfmigrate_\w+\.\w+) import (?=[a-z])", "from . import ", path.read_text(encoding="utf-8")
+        r"from (\.\.|tfmigrate_\w+\.\w+|tfmigrate_compat\.api\.contrib) import (?=[a-z])",
+        "from . import ",
+        path.read_text(encoding="utf-8"),
     )
     for line, module, name in re.findall(r"(from tfmigrate_\w+\.\w+\.(\w+) import (\w+))", text):
         text = text.replace(line, f"from . import {module}").replace(f" {name}(", f" {module}.{name}(")
@@ -85,6 +91,7 @@ def parameters(dotted: str) -> list[str]:
         return parameters(f"{dotted}.__init__" if has_own else f"{module}.{ast.unparse(found.bases[0])}")
     assert isinstance(found, ast.FunctionDef)
     names = [each.arg for each in found.args.args if each.arg != "self"]
+    names += [KEYWORDS_ONLY] * bool(found.args.kwonlyargs) + [each.arg for each in found.args.kwonlyargs]
     # `**finish` takes what the function `_finish` takes.
     more = f"{module}._{found.args.kwarg.arg}" if found.args.kwarg else ""
     return names + (parameters(more)[1:] if more and defines(more) else [ANY] * bool(more))

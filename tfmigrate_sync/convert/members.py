@@ -8,6 +8,7 @@ from tfmigrate_sync.record.facts import Plain
 
 _SUCCESSORS = {
     "ExponentialMovingAverage": "averages.ExponentialMovingAverage",
+    "Distribution": "distributions._Distribution distributions.Normal distributions.Categorical",
     "FileWriter": "summaries.Writer",
     "Iterator": "batches.Reader",
     "Layer": "objects.Layer objects.Function networks.Model networks.Sequential",

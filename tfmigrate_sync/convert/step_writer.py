@@ -17,7 +17,7 @@ from tfmigrate_sync.convert.paths import Unreachable
 from tfmigrate_sync.convert.step_kinds import decorators
 from tfmigrate_sync.convert.text import Part, joined
 from tfmigrate_sync.convert.values import order
-from tfmigrate_sync.record.facts import Items
+from tfmigrate_sync.record.facts import OWN, Items
 
 
 class StepWriter:
@@ -219,7 +219,7 @@ class StepWriter:
         code, owner = self.code, self.code.parents.get(method)
         if not isinstance(owner, ast.ClassDef) or getattr(method, "decorator_list", None):
             return None
-        made = [call for call in self.conversion.calls() if self.conversion.values.is_a(call, owner.name)]
+        made = [call for call in self.conversion.calls() if self.conversion.values.is_a(call, OWN + owner.name)]
         names = [ast.unparse(call.func) for call in made if code.scope(call) is self.model.host]
         return next((name for name in names if name.rpartition(".")[2] == owner.name), None)
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 from tfmigrate_sync.convert.code import Code, literal, method_name, receiver
 from tfmigrate_sync.record.facts import (
     FED,
+    OWN,
     PRODUCER,
     RESTART,
     SHARED,
@@ -152,7 +153,8 @@ class Values:
     def _methods(self, owner: Value, name: str) -> list[ast.FunctionDef]:
         """The one of this name that an object of the user's has, if any."""
         methods = {getattr(self.code.parents[method], "name", ""): method for method in self._by_name[name]}
-        return [methods[kind] for kind in owner.classes if kind in methods][:1] if isinstance(owner, Instance) else []
+        kinds = [kind.removeprefix(OWN) for kind in owner.classes] if isinstance(owner, Instance) else []
+        return [methods[kind] for kind in kinds if kind in methods][:1]
 
     def _of_layer(self, owner: Value, name: str = "call") -> list[ast.FunctionDef]:
         """What Keras calls when an object of one of the user's layers is called."""

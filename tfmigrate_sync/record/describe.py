@@ -1,6 +1,7 @@
 """Turns the objects that a script made into facts."""
 
 import inspect
+import sys
 from collections.abc import Container
 from typing import Any, cast
 
@@ -9,6 +10,7 @@ import tensorflow as tf
 
 from tfmigrate_sync.record.facts import (
     FED,
+    OWN,
     PRODUCER,
     RESTART,
     SHARED,
@@ -34,7 +36,7 @@ class Describer:
 
     def __call__(self, thing: Any, depth: int = 0) -> Value:
         if id(thing) not in self.known:
-            plain = _plain(thing)
+            plain = self._plain(thing)
             if depth > MAX_DEPTH:
                 return plain
             self.known[id(thing)] = thing, plain  # what an object that holds itself finds
@@ -82,12 +84,18 @@ class Describer:
             return Function(thing.__code__.co_filename, thing.__code__.co_firstlineno, is_bound)
         return None
 
+    def _label(self, kind: type) -> str:
+        """The user's own Graph or Layer must not pass for TensorFlow's. A copy of its MNIST reader is one."""
+        is_own = getattr(sys.modules.get(kind.__module__), "__file__", None) in self.paths
+        return OWN * (is_own and kind.__name__ not in ("DataSet", "Datasets")) + kind.__name__
 
-def _plain(thing: Any) -> Plain:
+    def _plain(self, thing: Any) -> Plain:
+        kind = type(thing)
+        return cast(Plain, thing) if kind is Plain else _plain(thing, tuple(map(self._label, kind.__mro__[:-1])))
+
+
+def _plain(thing: Any, classes: tuple[str, ...]) -> Plain:
     kind = type(thing)
-    if kind is Plain:
-        return cast(Plain, thing)
-    classes = tuple(base.__name__ for base in kind.__mro__[:-1])
     if issubclass(kind, np.ndarray | np.generic):
         kinds = dict.fromkeys("biu", "integers") | {"O": "objects"}
         return Plain((*classes, kinds.get(thing.dtype.kind, "reals")))

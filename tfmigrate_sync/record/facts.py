@@ -79,6 +79,7 @@ class Plain:
 
 
 FED = "Fed"  # among the classes of a dataset that is made from placeholders, and of its iterator
+OWN = "own "  # before the name of one of the user's classes
 PRODUCER = "Producer"  # among those of a queue that an input producer fills
 SHARED = "Shared"  # among those of a queue with a shared name, by which tasks signal each other
 RESTART = "Restart"  # the class of an operation that starts an iterator, and needs no feed for that

@@ -28,7 +28,7 @@ def _convert(conversion: Conversion, call: ast.Call, made: Assignment) -> None:
         sign = {"assign_add": " + (", "assign_sub": " - ("}.get(made.verb)
         value = [*operand(made.variable), sign, made.value, ")"] if sign else [made.value]
         conversion.replace(call, *written(needs("announcements.assign"), made.variable, value))
-        conversion.note(call, "the other workers get this value before their next training step")
+        conversion.note(call, "the other workers get this value with their next training step")
         return
     if call not in conversion.model.shared_assignments:
         if conversion.code.api(call):

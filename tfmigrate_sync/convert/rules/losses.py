@@ -13,7 +13,7 @@ _LOSSES = """absolute_difference cosine_distance hinge_loss huber_loss log_loss 
     softmax_cross_entropy sparse_softmax_cross_entropy"""
 _REGULARIZERS = "apply_regularization l1_l2_regularizer l1_regularizer l2_regularizer"
 _METRICS = """accuracy auc false_negatives false_positives mean mean_absolute_error mean_iou mean_squared_error
-    precision recall root_mean_squared_error true_negatives true_positives"""
+    precision recall recall_at_k root_mean_squared_error true_negatives true_positives"""
 _COLLECTED = {
     "add_loss": "add",
     "get_losses": "added",
@@ -43,7 +43,9 @@ _OF_SLIM = {
     "softmax_cross_entropy": "logits onehot_labels weights label_smoothing scope",
     "sparse_softmax_cross_entropy": "logits labels weights scope",
 }
-_OF_CONTRIB = {f"streaming_{name}": f"metrics.{name}" for name in _METRICS.split()} | {"accuracy": "ops.accuracy"}
+_OF_CONTRIB = {
+    f"streaming_{name}": f"metrics.{name}" for name in _METRICS.split() if "_at_" not in name and "iou" not in name
+} | {"accuracy": "ops.accuracy"}
 _LABELS_FIRST = ("labels", "predictions", "weights")
 
 

@@ -20,7 +20,8 @@ _SCHEDULES = """cosine_decay cosine_decay_restarts exponential_decay inverse_tim
     natural_exp_decay noisy_linear_cosine_decay piecewise_constant polynomial_decay"""
 _TABLE = {
     **{f"train.{name}Optimizer": f"optimizers.{name}" for name in _OPTIMIZERS.split()},
-    **{f"contrib.opt.{name}Optimizer": f"optimizers.{name}" for name in ("AdamW", "LazyAdam")},
+    **{f"contrib.opt.{name}Optimizer": f"optimizers.{name}" for name in ("AdamW", "LazyAdam", "Nadam")},
+    "contrib.estimator.clip_gradients_by_norm": "optimizers.Clipping",
     **same_names("train.", "schedules", _SCHEDULES),
     "train.piecewise_constant_decay": "schedules.piecewise_constant",
 }

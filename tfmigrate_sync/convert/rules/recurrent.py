@@ -8,7 +8,9 @@ from tfmigrate_sync.convert.tables import redirect, same_names
 STAGE = Stage.CALLS
 
 _CELLS = same_names("nn.rnn_cell.", "rnn", "BasicLSTMCell BasicRNNCell GRUCell LSTMCell")
-_CELLS |= same_names("contrib.rnn.", "rnn", "LSTMBlockCell NASCell")
+_CELLS |= same_names("contrib.rnn.", "rnn", "LSTMBlockCell")
+_OF_CONTRIB = """AttentionCellWrapper Conv2DLSTMCell ConvLSTMCell GRUBlockCell HighwayWrapper LSTMBlockFusedCell
+    LayerNormBasicLSTMCell NASCell"""
 _OTHERS = {
     **same_names("nn.rnn_cell.", "rnn", "DropoutWrapper LSTMStateTuple MultiRNNCell RNNCell ResidualWrapper"),
     **same_names("nn.rnn_cell.", "rnn", "OutputProjectionWrapper"),
@@ -17,6 +19,7 @@ _OTHERS = {
     **same_names("contrib.rnn.", "sequences", "stack_bidirectional_dynamic_rnn"),
     **same_names("contrib.seq2seq.", "attention", "AttentionWrapper BahdanauAttention LuongAttention"),
     **same_names("contrib.seq2seq.", "decoding", "BasicDecoder GreedyEmbeddingHelper TrainingHelper dynamic_decode"),
+    **same_names("contrib.rnn.", "more_cells", _OF_CONTRIB),
     **same_names("contrib.crf.", "crf", "crf_decode crf_log_likelihood viterbi_decode"),
     "contrib.legacy_seq2seq.rnn_decoder": "sequences.rnn_decoder",
     "contrib.legacy_seq2seq.sequence_loss": "sequences.loss_of_steps",

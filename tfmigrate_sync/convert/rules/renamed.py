@@ -28,6 +28,9 @@ _SYNONYMS = {
     **dict.fromkeys(("ref", "tensor", "string_tensor"), ("input",)),
     **dict.fromkeys(("rate", "dilation_rate"), ("dilations",)),
     "ksizes": ("sizes",),
+    "box_ind": ("box_indices",),
+    "preferred_dtype": ("dtype_hint",),
+    "thresh": ("threshold",),
     "seq_dim": ("seq_axis",),
     "batch_dim": ("batch_axis",),
     "concat_dim": ("axis",),
@@ -52,12 +55,19 @@ _SUPPORTED = {
     "image.resize_nearest_neighbor": "ops.resize_nearest",
     **dict.fromkeys(("estimator.ModeKeys", "contrib.learn.ModeKeys"), "modes.ModeKeys"),
     **same_names("feature_column.", "columns", "input_layer linear_model"),
+    **{f"image.resize_{kind}": f"ops.resize_{kind}" for kind in ("area", "bicubic")},
+    **same_names("nn.", "ops", "ctc_beam_search_decoder ctc_loss"),
+    **same_names("distributions.", "distributions", "Bernoulli Categorical Normal kl_divergence"),
+    **dict.fromkeys(("sparse_merge", "sparse.merge"), "ops.sparse_merge"),
+    "contrib.lookup.index_table_from_file": "ops.index_table_from_file",
+    "contrib.lookup.index_to_string_table_from_file": "ops.word_table_from_file",
+    "contrib.lookup.index_to_string_table_from_tensor": "ops.word_table",
     "Print": "ops.printed",
     "SparseTensorValue": "numbered.SparseValue",
     "string_split": "ops.split_strings",
 }
 # TensorFlow 2 has these names, for something else.
-_FALSE_FRIENDS = ("summary.", "metrics.", "losses.", "image.extract_glimpse", "nn.ctc_loss")
+_FALSE_FRIENDS = ("summary.", "metrics.", "losses.", "image.extract_glimpse")
 _CONSTANTS = {f"train.Optimizer.GATE_{kind}": str(number) for number, kind in enumerate(("NONE", "OP", "GRAPH"))}
 _PROJECTOR = "contrib.tensorboard.plugins.projector"
 _LOGGING = {"logging.warn": "warning", "logging.set_verbosity": "setLevel"}
@@ -123,7 +133,7 @@ def _special_call(conversion: Conversion, call: ast.Call, api: str) -> bool:
         to_support(conversion, call, "ops.where")
     elif api == "div":
         conversion.replace(call, *written(needs("ops.divide"), given["x"], given["y"]))
-    elif api == "name_scope":
+    elif api in ("name_scope", "op_scope"):
         conversion.replace(call, needs("tf.name_scope"), "(", given["name"], *_or(given.get("default_name")), ")")
     else:
         return False

@@ -75,7 +75,7 @@ def _evaluate_in_place(conversion: Conversion, fetch: Fetch) -> None:
     elif conversion.values.queue_verb(wanted):
         conversion.kept.add(wanted)
         conversion.replace(fetch.call, wanted)
-    elif code.api(source) == "report_uninitialized_variables":
+    elif code.api(source) == "report_uninitialized_variables" or getattr(source, "attr", "").startswith("ready_"):
         _never_wait(conversion, fetch)
     elif conversion.plumbing(wanted) or not conversion.values(wanted):
         _drop(conversion, fetch)

@@ -17,7 +17,7 @@ from tfmigrate_sync.convert.stages import Stage
 STAGE = Stage.INPUTS
 
 _CONTROL_FLOW = re.compile(
-    r"dynamic_(rnn|decode)|\.crf_|\.(LSTM|GRU|SimpleRNN)$|^(while_loop|cond|case|map_fn|scan|foldl)$"
+    r"dynamic_(rnn|decode)|\.crf_|\.(LSTM|GRU|SimpleRNN|LSTMBlockFusedCell)$|^(while_loop|cond|case|map_fn|scan|foldl)$"
 )
 _MOVING = ("statistics", "average", "moving")
 # The kinds of call that always run, with the keyword that tells them whether to make their change.

@@ -14,6 +14,7 @@ STAGE = Stage.CALLS
 
 _FUNCTIONS = {
     "variable_scope": "weights.scope",
+    "variable_op_scope": "weights.scope",
     "get_variable_scope": "weights.current_scope",
     "trainable_variables": "weights.trainable_variables",
     "contrib.slim.get_trainable_variables": "weights.trainable_variables",

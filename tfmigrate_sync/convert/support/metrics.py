@@ -141,3 +141,13 @@ def mean_iou(
     either = tf.reduce_sum(before, 0) + tf.reduce_sum(before, 1) - shared
     present = tf.math.count_nonzero(either, dtype=tf.float32)
     return tf.math.divide_no_nan(tf.reduce_sum(tf.math.divide_no_nan(shared, either)), present), after
+
+
+def recall_at_k(
+    labels: Any, predictions: Any, k: int, weights: Any = None, name: str = "recall_at_k", update: Any = True
+) -> Values:
+    """For one label in each example."""
+    is_found = tf.cast(tf.math.top_k(predictions, k).indices, tf.int64) == tf.reshape(
+        tf.cast(labels, tf.int64), [-1, 1]
+    )
+    return mean(tf.reduce_any(is_found, 1), weights, name, update)

@@ -94,3 +94,65 @@ def accuracy(labels: Any, predictions: Any, weights: Any = 1.0) -> tf.Tensor:
 def matching_files(pattern: Any) -> tf.Tensor:
     with tf.init_scope():
         return tf.io.matching_files(pattern)
+
+
+def ctc_loss(
+    labels: tf.SparseTensor,
+    inputs: tf.Tensor,
+    sequence_length: Any,
+    preprocess_collapse_repeated: bool = False,
+    ctc_merge_repeated: bool = True,
+    ignore_longer_outputs_than_inputs: bool = False,
+    time_major: bool = True,
+) -> tf.Tensor:
+    """The last class is the blank."""
+    return tf.raw_ops.CTCLoss(
+        inputs=inputs if time_major else tf.transpose(inputs, [1, 0, 2]),
+        labels_indices=labels.indices,
+        labels_values=labels.values,
+        sequence_length=sequence_length,
+        preprocess_collapse_repeated=preprocess_collapse_repeated,
+        ctc_merge_repeated=ctc_merge_repeated,
+        ignore_longer_outputs_than_inputs=ignore_longer_outputs_than_inputs,
+    ).loss
+
+
+def ctc_beam_search_decoder(
+    inputs: tf.Tensor, sequence_length: Any, beam_width: int = 100, top_paths: int = 1, merge_repeated: bool = True
+) -> tuple[list[tf.SparseTensor], tf.Tensor]:
+    options = {"beam_width": beam_width, "top_paths": top_paths, "merge_repeated": merge_repeated}
+    *parts, scores = tf.raw_ops.CTCBeamSearchDecoder(inputs=inputs, sequence_length=sequence_length, **options)
+    return list(map(tf.SparseTensor, *parts)), scores
+
+
+def resize_bicubic(images: Any, size: Any, align_corners: bool = False) -> tf.Tensor:
+    return resize(images, size, "bicubic", align_corners)
+
+
+def resize_area(images: Any, size: Any, align_corners: bool = False) -> tf.Tensor:
+    return resize(images, size, "area", align_corners)
+
+
+def sparse_merge(sp_ids: tf.SparseTensor, sp_values: tf.SparseTensor, vocab_size: int) -> tf.SparseTensor:
+    """The values, each in the column that its id names."""
+    indices = tf.concat([sp_ids.indices[:, :-1], tf.cast(sp_ids.values, tf.int64)[:, None]], 1)
+    shape = tf.concat([sp_ids.dense_shape[:-1], tf.cast([vocab_size], tf.int64)], 0)
+    return tf.sparse.reorder(tf.SparseTensor(indices, sp_values.values, shape))
+
+
+def index_table_from_file(vocabulary_file: str, num_oov_buckets: int = 0, default_value: int = -1) -> Any:
+    return index_table(_lines_of(vocabulary_file), num_oov_buckets, default_value)
+
+
+def word_table(mapping: Any, default_value: str = "UNK") -> Any:
+    """From each place in `mapping` to its item."""
+    pairs = tf.lookup.KeyValueTensorInitializer(tf.range(len(mapping), dtype=tf.int64), mapping)
+    return tf.lookup.StaticHashTable(pairs, default_value)
+
+
+def word_table_from_file(vocabulary_file: str, default_value: str = "UNK") -> Any:
+    return word_table(_lines_of(vocabulary_file), default_value)
+
+
+def _lines_of(path: str) -> list[bytes]:
+    return list(tf.data.TextLineDataset(path).as_numpy_iterator())

@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfmigrate_compat.api.contrib import adam_rows
+
 from . import cluster, tracing, updates, weights
 
 Pairs = Iterable[tuple[Any, tf.Variable]]
@@ -128,6 +130,27 @@ class Synchronous(Optimizer):
             self.variable_averages.apply(self.variables_to_average, after_update=True, by_each_worker=False)
 
 
+class Clipping(Optimizer):
+    """Clips the gradients by their global norm: each worker's around `Synchronous`, their combination inside it."""
+
+    def __init__(self, optimizer: Optimizer, clip_norm: Any) -> None:
+        self.optimizer, self.clip_norm = optimizer, clip_norm
+
+    def apply_gradients(self, grads_and_vars: Pairs, global_step: Any = None) -> None:
+        gradients, variables = zip(*grads_and_vars, strict=True)
+        clipped, _ = tf.clip_by_global_norm(gradients, self.clip_norm)
+        self.optimizer.apply_gradients(zip(clipped, variables, strict=True), global_step)
+
+    def plan(self, grads_and_vars: Pairs, global_step: Any) -> tuple[str, list[Any], dict[str, Any], updates.Optimize]:
+        name, pairs, settings, apply = self.optimizer.plan(grads_and_vars, global_step)
+        return (
+            name,
+            pairs,
+            settings,
+            lambda combined, given: apply(tf.clip_by_global_norm(combined, self.clip_norm)[0], given),
+        )
+
+
 class Accumulating(Synchronous):
     """Each update takes `replicas_to_aggregate` gradients, so each worker makes several steps for it."""
 
@@ -237,15 +260,21 @@ class LazyAdam(Adam):
     def update(self, variable: tf.Variable, gradient: Any, state: dict[str, Any], settings: dict[str, Any]) -> None:
         if not isinstance(gradient, tf.IndexedSlices):
             return super().update(variable, gradient, state, settings)
-        given, rows = {name: tf.cast(each, variable.dtype) for name, each in settings.items()}, gradient.indices
-        mean = given["beta1"] * tf.gather(state["m"], rows) + (1 - given["beta1"]) * gradient.values
-        square = given["beta2"] * tf.gather(state["v"], rows) + (1 - given["beta2"]) * gradient.values**2
-        rate = given["lr"] * tf.sqrt(1 - given["beta2_power"]) / (1 - given["beta1_power"])
-        for slot, values in (state["m"], mean), (state["v"], square):
+        rows, slots = gradient.indices, {"beta1": state["m"], "beta2": state["v"]}
+        m, v = (tf.gather(slot, rows) for slot in slots.values())
+        *averages, change = adam_rows.moved(m, v, gradient.values, settings, bool(self.options))
+        for (beta, slot), values in zip(slots.items(), averages, strict=True):
+            if self.options:  # Nadam lets the other rows' averages fade
+                slot.assign(slot * tf.cast(settings[beta], slot.dtype))
             tf.raw_ops.ResourceScatterUpdate(resource=slot.handle, indices=rows, updates=values)
-        change = rate * mean / (tf.sqrt(square) + given["epsilon"])
         tf.raw_ops.ResourceScatterSub(resource=variable.handle, indices=rows, updates=change)
         return None
+
+
+class Nadam(LazyAdam):
+    def __init__(self, learning_rate: Any = 0.001, **options: Any) -> None:
+        super().__init__(learning_rate, **options)
+        self.options["use_nesterov"] = True
 
 
 class AdamW(Adam):

@@ -178,26 +178,6 @@ def LSTMBlockCell(
     return LSTMCell(num_units, forget_bias=forget_bias, name=name, by_scope=by_scope)
 
 
-class NASCell(_Layer):
-    """The cell that Zoph and Le's architecture search found."""
-
-    def __init__(self, num_units: int, name: str = "nas_cell", by_scope: bool = False) -> None:
-        super().__init__(num_units, None, None, name, by_scope)
-        self.state_size = LSTMStateTuple(num_units, num_units)
-
-    def step(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-        def eighths(name: str, values: tf.Tensor) -> list[tf.Tensor]:
-            return tf.split(values @ weights.get(name, [values.shape[1], 8 * self.output_size], values.dtype), 8, 1)
-
-        old, new = eighths("recurrent_kernel", state[1]), eighths("kernel", inputs)
-        mixed = [a * b if at == 3 else a + b for at, (a, b) in enumerate(zip(old, new, strict=True))]
-        kinds = [tf.sigmoid, tf.nn.relu] * 2 + [tf.tanh, tf.sigmoid] * 2
-        leaves = [kind(each) for kind, each in zip(kinds, mixed, strict=True)]
-        c = tf.tanh(tf.tanh(leaves[0] * leaves[1]) + state[0]) * tf.tanh(leaves[2] + leaves[3])
-        h = tf.tanh(c * tf.tanh(tf.tanh(leaves[4] * leaves[5]) + tf.sigmoid(leaves[6] + leaves[7])))
-        return h, LSTMStateTuple(c, h)
-
-
 class ResidualWrapper(Cell):
     def __init__(self, cell: Cell) -> None:
         self.cell, self.state_size, self.output_size = cell, cell.state_size, cell.output_size

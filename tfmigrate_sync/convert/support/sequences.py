@@ -15,9 +15,12 @@ def _advance(cell: Cell, time: Any, inputs: tf.Tensor, state: Any, sequence_leng
     output, moved = cell(inputs, state)
     if sequence_length is None:
         return output, moved
-    goes_on = tf.reshape(time < tf.cast(sequence_length, tf.int32), [-1, 1])
-    kept = tf.nest.map_structure(lambda new, old: tf.where(goes_on, new, old), moved, state)
-    return tf.where(goes_on, output, tf.zeros_like(output)), kept
+    goes_on = time < tf.cast(sequence_length, tf.int32)
+
+    def choose(new: tf.Tensor, old: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.reshape(goes_on, [-1, *[1] * (new.shape.rank - 1)]), new, old)
+
+    return choose(output, tf.zeros_like(output)), tf.nest.map_structure(choose, moved, state)
 
 
 def _start(cell: Cell, initial_state: Any, inputs: tf.Tensor) -> Any:
@@ -44,7 +47,8 @@ def dynamic_rnn(
     time_major: bool = False,
     scope: Any = None,
 ) -> tuple[tf.Tensor, Any]:
-    inputs = inputs if time_major else tf.transpose(inputs, [1, 0, 2])
+    swapped = [1, 0, *range(2, inputs.shape.rank)]
+    inputs = inputs if time_major else tf.transpose(inputs, swapped)
     first, length = _start(cell, initial_state, inputs[0]), tf.shape(inputs)[0]
 
     def step(time: tf.Tensor, state: Any, outputs: tf.TensorArray) -> Any:
@@ -56,8 +60,8 @@ def dynamic_rnn(
         _, state, outputs = tf.while_loop(
             lambda time, *_: time < length, step, (0, first, tf.TensorArray(inputs.dtype, length))
         )
-    outputs = tf.ensure_shape(outputs.stack(), [*inputs.shape[:2], cell.output_size])
-    return outputs if time_major else tf.transpose(outputs, [1, 0, 2]), state
+    outputs = tf.ensure_shape(outputs.stack(), inputs.shape[:2].concatenate(cell.output_size))
+    return outputs if time_major else tf.transpose(outputs, swapped), state
 
 
 def _reversed(inputs: tf.Tensor, sequence_length: Any, time_axis: int) -> tf.Tensor:

@@ -83,8 +83,8 @@ class _Exchange:
         return bool(summed[0] > 0)
 
     def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
-        for prelude in preludes:
-            prelude()
+        for extend in extensions:
+            function = extend(function, function is not self.send)
         return self.neighbours.call(function, *inputs) if self.neighbours else function(*inputs)
 
     def copy_from_chief(self) -> None:
@@ -104,7 +104,8 @@ def _flat(tensors: Sequence[Any], dtype: tf.DType) -> tf.Tensor:
 
 
 _exchange: _Exchange | None = None
-preludes: list[Callable[[], None]] = []  # every worker calls these before each all-reduce
+# Each is given the function that is about to all-reduce, and whether this worker still trains. It returns what to call.
+extensions: list[Callable[[Any, bool], Any]] = []
 
 
 def _schedule(name: str, shares: list[tf.Tensor], apply: Apply, message: Sequence[Any] = ()) -> None:

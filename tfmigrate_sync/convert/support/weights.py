@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.ops import variable_scope
 
 from . import cluster, initializers, tracing
 
@@ -94,13 +95,24 @@ def on_worker(is_local: bool = True) -> Iterator[None]:
         _on_worker.pop()
 
 
+@contextmanager
+def _without_caching() -> Iterator[None]:
+    """tf.scan and tf.map_fn turn on a way of caching variables, under which no new one can be made."""
+    hidden = variable_scope.get_variable_scope()
+    caching, hidden._caching_device = hidden.caching_device, None
+    try:
+        yield
+    finally:
+        hidden._caching_device = caching
+
+
 def named(
     name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False, beside: Any = None
 ) -> Any:
     """The variable of exactly this name, made on first use. A local one belongs to this worker alone."""
     if name not in by_name:
         local = local or (_on_worker[-1] if beside is None else name_of(beside) not in shared)
-        with tf.init_scope(), tf.name_scope(""):
+        with tf.init_scope(), tf.name_scope(""), _without_caching():
 
             def value() -> tf.Tensor:
                 return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)

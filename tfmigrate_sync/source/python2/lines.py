@@ -1,15 +1,13 @@
 """Puts every statement back on its own line after fissix has added, removed or shortened some."""
 
+import re
 from collections.abc import Iterator
+from itertools import dropwhile
 from typing import NamedTuple
 
 from fissix.fixer_util import syms
 from fissix.pgen2 import token
 from fissix.pytree import Leaf, Node
-
-
-class NoRoom(Exception):
-    """The rewritten code needs more lines than the original had before the line given."""
 
 
 class Start(NamedTuple):
@@ -31,16 +29,28 @@ def restore(tree: Node, starts: dict[int, Start]) -> None:
             first.prefix = starts[end.lineno].prefix
     previous = None
     padding = 0
-    for line, _, end in list(_statements(tree)):
+    for line, first, end in list(_statements(tree)):
         missing = starts[end.lineno].line - (line + padding) if end.lineno in starts else 0
         if missing < 0:
-            raise NoRoom(starts[end.lineno].line)
-        if previous:
+            missing = -_close_up(tree, previous, first, -missing)
+        elif previous:
             previous.value += "\n" * missing
         else:
             tree.prefix += "\n" * missing
         padding += missing
         previous = end
+
+
+def _close_up(tree: Node, previous: Leaf | None, first: Leaf, most: int) -> int:
+    """A statement that found no line to share has pushed the rest down, until blank lines make up for it."""
+    closed = 0
+    for leaf in dropwhile(lambda each: each is not previous, tree.leaves()):
+        if leaf is not previous:
+            leaf.prefix, count = re.subn(r"(?m)^[ \t]*\n", "", leaf.prefix, count=most - closed)
+            closed += count
+        if leaf is first or closed == most:
+            break
+    return closed
 
 
 def _statements(tree: Node) -> Iterator[tuple[int, Leaf, Leaf]]:

@@ -131,6 +131,3 @@ def _rewrite(text: str, path: Path, chosen: Sequence[Fixer], print_function: boo
         raise SyntaxError(error.args[0], (str(path), error.args[1][0], 0, None)) from None
     except RecursionError:
         raise Refusal(TOO_DEEP, Location(path)) from None
-    except lines.NoRoom as error:
-        message = "Python 3 has no tuples among a function's parameters; unpack them in its body"
-        raise Refusal(message, Location(path, error.args[0] - 1)) from None

@@ -43,15 +43,41 @@ class Cluster:
 
     def serve(self, config: tf1.ConfigProto | None = None) -> Any:
         """This task's server. It starts as late as it can, because the script may have settings for it."""
-        with self._lock:
-            if self.server is None:
-                server = object.__new__(tf1.train.Server)
-                spec = {job: list(addresses) for job, addresses in self.task.cluster.items() if addresses}
-                self._start_server(server, spec, *self.here, config=tolerant(config))
-                self.server = server
-                if self.here == self._hub:
-                    self._start_hub(server.target)
+        if self.server is None:
+            # A task can be ended from any thread, which stops the main one for good. That must hold no lock then.
+            errors: list[BaseException] = []
+            starter = threading.Thread(target=self._start, args=[config, errors], name="tfmigrate starter", daemon=True)
+            starter.start()
+            starter.join()
+            if errors:
+                raise errors[0]
         return self.server
+
+    def _start(self, config: tf1.ConfigProto | None, errors: list[BaseException]) -> None:
+        try:
+            with self._lock:
+                if self.server is None:
+                    server = object.__new__(tf1.train.Server)
+                    spec = {job: list(addresses) for job, addresses in self.task.cluster.items() if addresses}
+                    self._start_server(server, spec, *self.here, config=self.adapt(config))
+                    if self.here == self._hub:
+                        self._start_hub(server.target)
+                    self.server = server
+        except BaseException as error:
+            errors.append(error)
+
+    def adapt(self, config: tf1.ConfigProto | None) -> tf1.ConfigProto:
+        """The script's settings, less its assumptions about the machine."""
+        result = tf1.ConfigProto()
+        if config is not None:
+            result.CopyFrom(config)
+        result.allow_soft_placement = True
+        result.gpu_options.allow_growth = True
+        result.gpu_options.ClearField("per_process_gpu_memory_fraction")
+        result.gpu_options.ClearField("visible_device_list")
+        if sockets.connects(self._addresses.values()):  # a thread that spins keeps a core from the task it waits for
+            result.experimental.disable_thread_spinning = True
+        return result
 
     def _start_hub(self, target: bytes) -> None:
         device, tasks = device_of(self.here), len(self._places)
@@ -151,18 +177,6 @@ class Cluster:
             if threading.current_thread() is threading.main_thread():
                 end_task()
             threading.Event().wait()
-
-
-def tolerant(config: tf1.ConfigProto | None) -> tf1.ConfigProto:
-    """The script's settings, less its assumptions about the machine's GPUs."""
-    result = tf1.ConfigProto()
-    if config is not None:
-        result.CopyFrom(config)
-    result.allow_soft_placement = True
-    result.gpu_options.allow_growth = True
-    result.gpu_options.ClearField("per_process_gpu_memory_fraction")
-    result.gpu_options.ClearField("visible_device_list")
-    return result
 
 
 def _matches(spec: tf.DeviceSpec, place: Place) -> bool:

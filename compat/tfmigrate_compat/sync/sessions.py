@@ -15,7 +15,7 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.eager.context import context
 
 from tfmigrate_compat.sync import graphs, stages
-from tfmigrate_compat.sync.cluster import Cluster, Place, device_of, tolerant
+from tfmigrate_compat.sync.cluster import Cluster, Place, device_of
 from tfmigrate_compat.sync.effects import Effects, effects_of, is_training
 from tfmigrate_compat.sync.graphs import Element, Op
 from tfmigrate_compat.sync.hub import PrivateHub
@@ -98,7 +98,7 @@ class Sessions:
     ) -> None:
         cluster = self._cluster
         if config is None or isinstance(config, tf1.ConfigProto):
-            config = tolerant(context().config if config is None else config)
+            config = cluster.adapt(context().config if config is None else config)
         master = cluster.place_of(tf.compat.as_str(target)) if isinstance(target, str | bytes) else None
         if master:
             if cluster.server is None and cluster.is_ps:

@@ -69,6 +69,7 @@ def _local(config: tf1.ConfigProto) -> tf1.ConfigProto:
     result = tf1.ConfigProto(graph_options=config.graph_options, gpu_options=config.gpu_options)
     result.allow_soft_placement = True
     result.intra_op_parallelism_threads = config.intra_op_parallelism_threads
+    result.experimental.disable_thread_spinning = config.experimental.disable_thread_spinning
     cores = int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0)
     result.session_inter_op_thread_pool.add(num_threads=cores, global_name=f"tfmigrate {cores}")
     return result

@@ -107,6 +107,30 @@ def test_a_script_that_expects_running_servers_gets_them_and_its_ps_only_serves(
     ]
 
 
+def test_a_task_can_be_ended_while_it_starts_its_server(run_script):
+    ran = run_script(
+        """
+        import os, sys, threading, time
+        import tensorflow as tf
+        from tensorflow.python.client import pywrap_tf_session
+
+        def new_server(*arguments, start=pywrap_tf_session.TF_NewServer):
+            print("starting")
+            threading.Thread(target=os._exit, args=[0]).start()
+            time.sleep(0.3)
+            return start(*arguments)
+
+        pywrap_tf_session.TF_NewServer = new_server
+        cluster = tf.train.ClusterSpec({"ps": ["a.invalid:1"], "worker": ["b.invalid:1"]})
+        tf.train.Server(cluster, job_name=sys.argv[1], task_index=int(sys.argv[2]))
+        print("went on")
+        """,
+        ps=1,
+        workers=1,
+    ).succeeded()
+    assert ran.said("worker 0") == ["starting"]
+
+
 def test_a_synchronous_update_inside_a_branch_is_refused_with_its_line(run_script):
     with pytest.raises(Refusal, match=r"train\.py:8: .* inside tf\.cond"):
         run_script(

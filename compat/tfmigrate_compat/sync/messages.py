@@ -9,10 +9,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tfmigrate_compat.sync.aggregate import ALIGNMENT, aligned
+
 Arrays = Mapping[str, Sequence[np.ndarray]]  # by update
 _Places = dict[str, list[tuple[Sequence[int], np.dtype, int]]]  # each array's shape, type and offset
-
-_ALIGNMENT = 64  # TensorFlow takes an aligned array without copying it
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,7 @@ class Encoding:
 
 def encode(message: Message) -> tuple[bytes, np.ndarray]:
     encoding = Encoding(message)
-    spare = np.empty(encoding.size + _ALIGNMENT, np.uint8)
-    block = spare[-spare.ctypes.data % _ALIGNMENT :][: encoding.size]
+    block = aligned([encoding.size], np.uint8)
     encoding.fill(block)
     return encoding.header, block
 
@@ -91,5 +90,5 @@ def _places(layout: bytes) -> tuple[_Places, int]:
                 raise TypeError("only arrays of numbers can be sent")
             places[name].append((tuple(shape), dtype, size))
             size += math.prod(shape) * dtype.itemsize
-            size += -size % _ALIGNMENT
+            size += -size % ALIGNMENT
     return places, size

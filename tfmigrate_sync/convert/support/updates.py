@@ -54,7 +54,7 @@ class _Exchange:
             if self.neighbours
             else lambda dense, message: (cluster.total(dense), cluster.joined(message) if has_messages else message),
             tf.TensorSpec([sum(self.sizes)], self.dtype),
-            tf.TensorSpec([None], tf.float64),
+            tf.TensorSpec([None], tf.int64),
         )
         self.variables = [v for v in weights.shared.values() if v.dtype.is_floating or v.dtype.is_integer]
         self.variable_sizes = [v.shape.num_elements() for v in self.variables]
@@ -67,7 +67,7 @@ class _Exchange:
         for name, shapes in self.shapes.items():
             dense += [1, *sent[name]] if name in sent else [tf.zeros([sum(_sizes(shapes))])]
         message = [_NO_MESSAGE, *(each for update in updates for each in update.message)]
-        summed, messages = self.send(_flat(dense, self.dtype), _flat(message, tf.float64))
+        summed, messages = self.send(_flat(dense, self.dtype), _flat(message, tf.int64))
         parts = iter(tf.split(summed, self.sizes))
         workers = next(parts)[0]
         received, agreed = {}, []
@@ -79,7 +79,7 @@ class _Exchange:
 
     def send_nothing(self) -> bool:
         """Tells whether any other worker is still training."""
-        summed, _ = self.call(self.send, tf.zeros([sum(self.sizes)], self.dtype), _flat([_NO_MESSAGE], tf.float64))
+        summed, _ = self.call(self.send, tf.zeros([sum(self.sizes)], self.dtype), _flat([_NO_MESSAGE], tf.int64))
         return bool(summed[0] > 0)
 
     def call(self, function: Callable[..., Any], *inputs: Any) -> Any:

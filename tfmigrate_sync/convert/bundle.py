@@ -31,6 +31,7 @@ _ELSEWHERE = {
     "modes": _RUNTIME / "api" / "modes.py",
     "vocabulary": _RUNTIME / "api" / "contrib" / "vocabulary.py",
     "pipes": _RUNTIME / "sync" / "pipes.py",
+    "polling": _RUNTIME / "sync" / "polling.py",
     "habits": Path(habits.__file__),
     "ports": Path(ports.__file__),
     "linux": Path(linux.__file__),

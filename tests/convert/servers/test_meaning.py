@@ -9,12 +9,13 @@ import pytest
 
 from tfmigrate_sync.convert.bundle import bundle
 from tfmigrate_sync.convert.output import write_folder
+from tfmigrate_sync.verify import verify
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SCRIPTS = FIXTURES / "scripts"
 CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 SUPPORT = {"cluster.start", "loops.Loop", "steps.step", "steps.Model", "weights.variable"}
-SUPPORT |= {"optimizers.Synchronous", "optimizers.GradientDescent", "optimizers.Adam"}
+SUPPORT |= {"optimizers.Synchronous", "optimizers.GradientDescent", "optimizers.Adam", "loops.StopAtStep"}
 
 
 @pytest.fixture
@@ -121,6 +122,76 @@ def test_variables_go_to_the_servers_in_turn_with_their_state_beside_them(run_on
         workers=1,
     )
     assert said == ["/job:ps/task:0", "/job:ps/task:1", "/job:ps/task:0"]
+
+
+def test_values_of_every_type_and_size_reach_a_step_and_return_unchanged(run_on_support):
+    said = run_on_support(
+        """
+        import numpy as np
+        import tensorflow as tf
+        from tf2_support import cluster, steps, weights
+
+        cluster.start(tf.distribute.ParameterServerStrategy, workers=1, ps=2)
+        starts = [np.int64(-(2**62) - 1), np.float64([np.nan, 1e-310]), np.int32([[-1]]), np.float16(3), np.bool_(True)]
+        variables = [weights.variable(start) for start in starts]
+
+        @steps.step
+        def echo(first, second):
+            return {"first": first, "none": None, "rest": (second, *variables)}
+
+        sizes = [np.arange(size, dtype="f") for size in (2, 3, 0, 2**18)]
+        for value in *starts, *sizes, b"a", np.array([b"a\\0", b""], object):
+            got = echo(value, np.float32(1e-42))
+            assert got["none"] is None
+            for returned, given in zip([got["first"], *got["rest"]], [value, np.float32(1e-42), *starts], strict=True):
+                assert type(returned) is type(given), (returned, given)
+                np.testing.assert_array_equal(returned, given, strict=True)
+                assert not isinstance(returned, np.ndarray) or returned.flags.writeable
+        print("unchanged")
+        """,
+        ps=2,
+        workers=1,
+    )
+    assert said == ["unchanged"]
+
+
+COUNTING = """
+    import time
+    import tensorflow as tf
+    from tf2_support import cluster, loops, optimizers, steps, weights
+
+    cluster.start(tf.distribute.ParameterServerStrategy, workers=3, ps=2, synchronous=True)
+    table, step = weights.variable([[0.0], [0.0], [0.0]]), weights.variable(0, name="global_step", trainable=False)
+    bias = weights.variable(0.0)
+    optimizer = optimizers.Synchronous(optimizers.Adam(1.0))
+
+    @steps.Model
+    def model():
+        optimizer.minimize(-tf.reduce_sum(tf.gather(table, [cluster.task_index])) - bias, step)
+
+    train, read_step = steps.step(lambda: model()), steps.step(lambda: step + 0)
+    model.build()
+    with loops.Loop([loops.StopAtStep(last_step=4)]) as loop:
+        while cluster.task_index == 2 and {look} < 4:
+            time.sleep(0.05)
+        while cluster.task_index < 2 and not loop.should_stop():
+            train()
+    print(step.numpy(), *("%.2f" % each for each in [*table.numpy().flat, bias.numpy()]))
+"""
+
+
+@pytest.mark.parametrize("look", ["step.numpy()", "read_step()"])
+def test_a_worker_that_only_watches_the_step_is_not_waited_for(look, run_on_support):
+    assert run_on_support(COUNTING.format(look=look), ps=2, workers=3) == ["4 4.00 4.00 0.00 4.00"] * 3
+
+
+def test_verify_sees_what_a_scheduled_step_is_fed_and_returns(convert_script, launcher):
+    text = (CASES / "async_momentum" / "train.py").read_text()
+    result = convert_script(text.replace("sess.run(train,", "_, last_loss = sess.run([train, loss],"))
+    result.script.write_text(result.text.replace("return outputs.loss", "return 2 * outputs.loss"))
+    verdict = verify(launcher, result.job, result.script)
+    assert verdict.difference.subject.startswith("result")
+    assert verdict.coverage.inputs >= 2
 
 
 # Worker 2's one step begins before the others compute, and is held up inside TensorFlow until the chief has finished.

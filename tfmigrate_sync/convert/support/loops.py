@@ -57,11 +57,16 @@ class Loop:
         if self.init_fn:
             self.init_fn()
 
+    def _counter(self) -> tf.Variable | None:
+        named = (v for name, v in weights.by_name.items() if name.rpartition("/")[2] == "global_step")
+        return next(named, None) if self.global_step is None else self.global_step
+
     def step(self) -> int:
-        if self.global_step is None:
-            named = [v for name, v in weights.by_name.items() if name.rpartition("/")[2] == "global_step"]
-            return int(named[0].numpy()) if named else 0
-        return int(self.global_step.numpy())
+        return 0 if (counter := self._counter()) is None else int(counter.numpy())
+
+    def latest_step(self) -> int:
+        """As this worker's last step left it. That may spare a call to a parameter server."""
+        return 0 if (counter := self._counter()) is None else updates.latest_count(counter)
 
     def start(self) -> "Loop":
         for callback in self.callbacks:
@@ -71,6 +76,8 @@ class Loop:
             self.resume()
         updates.copy_from_chief()
         Loop.active = self
+        if self.callbacks:
+            self.latest_step()  # from now on, steps bring it back
         for callback in self.callbacks:
             callback.after_start()
         steps.callbacks[:] = self.callbacks
@@ -189,7 +196,7 @@ class Checkpoint(Callback):
             self.save()
 
     def after_step(self, values: Any) -> None:
-        if self.timer.should_trigger_for_step(self.loop.step()):
+        if self.timer.should_trigger_for_step(self.loop.latest_step()):
             self.save()
 
     def end(self) -> None:
@@ -205,7 +212,7 @@ class StopAtStep(Callback):
         self.stop_at = self.loop.step() + (self.num_steps or 0) if self.last_step is None else self.last_step
 
     def after_step(self, values: Any) -> None:
-        if self.loop.step() >= self.stop_at:
+        if self.loop.latest_step() >= self.stop_at:
             self.loop.request_stop()
 
 
@@ -234,14 +241,15 @@ class Summaries(Callback):
         self.output_dir, self.writer = output_dir, summary_writer
 
     def before_step(self) -> steps.Select | None:
-        return self.select if self.is_wanted and self.timer.should_trigger_for_step(self.loop.step() + 1) else None
+        is_due = self.is_wanted and self.timer.should_trigger_for_step(self.loop.latest_step() + 1)
+        return self.select if is_due else None
 
     def after_step(self, values: Any) -> None:
         if values is not None:
             self.writer = self.writer or summaries.Writer(self.output_dir or ".")
-            self.timer.update_last_triggered_step(self.loop.step())
+            self.timer.update_last_triggered_step(self.loop.latest_step())
             for summary in tf.nest.flatten(values):
-                self.writer.add_summary(summary, self.loop.step())
+                self.writer.add_summary(summary, self.loop.latest_step())
 
     def end(self) -> None:
         if self.writer:
@@ -306,9 +314,9 @@ def train(step: Callable[[], Any], loop: Loop, number_of_steps: int | None = Non
     with loop:
         while not loop.should_stop():
             started, loss = time.monotonic(), step()
-            if log_every_n_steps > 0 and loop.step() % log_every_n_steps == 0:
+            if log_every_n_steps > 0 and loop.latest_step() % log_every_n_steps == 0:
                 seconds = time.monotonic() - started
-                tf.get_logger().info("global step %d: loss = %.4f (%.3f sec/step)", loop.step(), loss, seconds)
-            if number_of_steps and loop.step() >= number_of_steps:
+                tf.get_logger().info("global step %d: loss = %.4f (%.3f sec/step)", loop.latest_step(), loss, seconds)
+            if number_of_steps and loop.latest_step() >= number_of_steps:
                 loop.request_stop()
     return loss

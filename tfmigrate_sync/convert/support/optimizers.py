@@ -96,7 +96,8 @@ class Optimizer:
             kernel(var=variable.handle, grad=gradient.values, indices=gradient.indices, **arguments)
         else:
             kernel = getattr(tf.raw_ops, f"ResourceApply{self.kernel}")
-            kernel(var=variable.handle, grad=tf.convert_to_tensor(gradient), **arguments)
+            with tf.device(variable.device):  # so that only a sparse gradient's rows travel
+                kernel(var=variable.handle, grad=tf.convert_to_tensor(gradient), **arguments)
 
 
 def _without_repeats(gradient: Any) -> Any:

@@ -23,7 +23,8 @@ def draws_for(results: Any, extras: Any) -> list[Draw]:
     It is an error if these need an input that the step was not given.
     """
     draws = tracing.collected("draws")
-    reached = _stand_ins_behind([results, extras, tracing.collected("gradients")])
+    behind = operations_behind([results, extras, tracing.collected("gradients")])
+    reached = {op for op in behind if op.type == "PlaceholderWithDefault"}
     if missing := reached - {op for draw in draws for op in _operations(draw.stand_ins)}:
         wanted = sorted(f"{op.outputs[0].dtype.name} of shape {op.outputs[0].shape}" for op in missing)
         raise ValueError(f"This step needs inputs that it was not given: {', '.join(wanted)}.")
@@ -47,13 +48,13 @@ def _operations(values: Any) -> list[tf.Operation]:
     return [each.op for each in tf.nest.flatten(values, expand_composites=True) if tf.is_symbolic_tensor(each)]
 
 
-def _stand_ins_behind(values: Any) -> set[tf.Operation]:
+def operations_behind(values: Any) -> set[tf.Operation]:
     seen, pending = set(), _operations(values)
     while pending:
         if (op := pending.pop()) not in seen:
             seen.add(op)
             pending += [] if op.type == "PlaceholderWithDefault" else [each.op for each in op.inputs]
-    return {op for op in seen if op.type == "PlaceholderWithDefault"}
+    return seen
 
 
 def settled(values: Any) -> Any:

@@ -135,6 +135,11 @@ def add(variable: tf.Variable, amount: Any) -> None:
     _schedule(variable.name, [tf.ensure_shape(share, variable.shape)], lambda got: variable.assign_add(got.totals[0]))
 
 
+def latest_count(counter: tf.Variable) -> int:
+    """Its value when this worker's last step ended."""
+    return int(counter.numpy())
+
+
 def optimize_alone(name: str, pairs: list[Any], settings: dict[str, Any], apply: Optimize) -> None:
     if cluster.num_workers > 1:
         raise ValueError(

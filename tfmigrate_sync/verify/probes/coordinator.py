@@ -20,6 +20,7 @@ from tfmigrate_sync.verify.messages import AskingOrder, Cut, Next, Order, Value
 from tfmigrate_sync.verify.probes.crew import Activity, Crew
 from tfmigrate_sync.verify.probes.functions import FunctionObserver
 from tfmigrate_sync.verify.probes.gate import Gate
+from tfmigrate_sync.verify.probes.handovers import Handovers
 from tfmigrate_sync.verify.probes.observer import Worker
 
 
@@ -54,6 +55,7 @@ class CoordinatorObserver(FunctionObserver):
     def _watch_scheduling(self) -> None:
         closures, queues = cluster_coordinator.Closure, cluster_coordinator._CoordinatedClosureQueue
         put, execute = queues.put, closures.execute_on
+        handovers = Handovers()
 
         @wraps(put)
         def put_and_wait(queue: Any, closure: Any, tag: Any = None) -> None:
@@ -62,9 +64,12 @@ class CoordinatorObserver(FunctionObserver):
 
             def call() -> Any:
                 closure.worker_number = self.worker.number
-                put(queue, closure)
-                with suppress(Exception):  # the script meets it when it fetches
-                    return closure._output_remote_value_ref().get()
+                with handovers.noted(closure._concrete_function) as handed:
+                    put(queue, closure)
+                    with suppress(Exception):  # the script meets it when it fetches
+                        returned = closure._output_remote_value_ref().get()
+                        named.extend((f"input {number}", value) for number, value in enumerate(handed.inputs, 1))
+                        return returned, [_as_array(value) for value in handed.results]
 
             given = nest.flatten([closure._args, closure._kwargs])
             named = [(f"argument {number}", _as_array(value)) for number, value in enumerate(given, 1)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import coordinator, threads
+from . import coordinator, threads, watchers
 
 hosts = coordinator.hosts
 num_workers = len(hosts)
@@ -52,6 +52,8 @@ def shared_variable(name: str, value: Callable[[], tf.Tensor], trainable: bool, 
         if name not in coordinator.variables:
             with strategy.scope(), nullcontext() if beside is None else strategy.extended.colocate_vars_with(beside):
                 coordinator.variables[name] = tf.Variable(initial_value, name=name, trainable=trainable)
+            if is_synchronous and initial_value.shape.rank == 0:
+                watchers.note_reads(coordinator.variables[name])
         return coordinator.variables[name]
 
 
@@ -68,9 +70,10 @@ class _RemoteIterator:
                 with tf.device(f"/job:worker/task:{task_index}/device:CPU:0"):
                     copy = tf.raw_ops.DatasetFromGraph(graph_def=self.graph)
                     self.iterator = iter(tf.data.experimental.from_variant(copy, self.dataset.element_spec))
-            # Workers cannot reach each other, and any of them may run the step.
-            with tf.device("/job:chief"):
-                element = tf.nest.map_structure(tf.identity, self.iterator.get_next(), expand_composites=True)
+            element = self.iterator.get_next()
+            with tf.device("/job:chief"):  # workers cannot reach each other, and any of them may run the step
+                tensors = tf.identity_n(tf.nest.flatten(element, expand_composites=True))
+            element = tf.nest.pack_sequence_as(element, tensors, expand_composites=True)
         except tf.errors.OutOfRangeError:
             raise
         except tf.errors.OpError:  # a lost task shows in several ways, and a fault of the pipeline shows again here

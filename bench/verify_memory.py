@@ -2,10 +2,13 @@
 
 import argparse
 import math
+import re
 import subprocess
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -18,25 +21,31 @@ _INTERVAL = 0.25  # seconds between two samples
 @dataclass(frozen=True)
 class Cost:
     peak: int  # bytes of PSS, over all processes
+    anonymous: int  # the same without mapped files, whose share depends on what else runs on the machine
     seconds: float
     cpu_seconds: float
 
 
 def measure(width: int, steps: int) -> Cost:
     words = [TFMIGRATE, "verify", f"--steps={steps}", "legacy.py", "native.py", "--", f"--width={width}"]
-    began, peak, used = time.monotonic(), 0, {}
+    began, samples, used = time.monotonic(), [], {}
     with psutil.Popen(words, cwd=PROGRAMS / "large", stdout=subprocess.PIPE, text=True) as command:
         while command.poll() is None:
-            memory = 0
+            shares = Counter()
             for process in with_descendants([command]):
-                with suppress(psutil.Error):
-                    memory += process.memory_full_info().pss
+                with suppress(OSError, psutil.Error):
+                    shares.update(_shares(process.pid))
                     used[process.pid] = sum(process.cpu_times()[:2])
-            peak = max(peak, memory)
+            samples.append((shares["Pss"], shares["Pss_Anon"]))
             time.sleep(_INTERVAL)
         if not (said := command.stdout.read()).startswith(f"equal: the first {steps} update"):
             raise SystemExit(f"verify did not compare {steps} updates:\n{said}")
-    return Cost(peak, time.monotonic() - began, sum(used.values()))
+    return Cost(*map(max, zip(*samples, strict=True)), time.monotonic() - began, sum(used.values()))
+
+
+def _shares(pid: int) -> dict[str, int]:
+    found = re.findall(r"(Pss\w*): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text())
+    return {kind: 1024 * int(size) for kind, size in found}
 
 
 def main() -> None:
@@ -45,10 +54,12 @@ def main() -> None:
     parser.add_argument("--steps", nargs="+", type=int, default=[20, 200], metavar="N", help="default: 20 200")
     options = parser.parse_args()
     width = math.ceil(math.sqrt(options.weights / _LAYERS))
-    print(f"| updates of {_LAYERS * width**2:,} weights | peak PSS in MB | seconds | CPU seconds |\n|---|---|---|---|")
+    print(f"| updates of {_LAYERS * width**2:,} weights | peak PSS in MB | anonymous | seconds | CPU seconds |")
+    print("|---" * 5 + "|")
     for steps in options.steps:
         cost = measure(width, steps)
-        print(f"| {steps} | {cost.peak / 1e6:,.0f} | {cost.seconds:.0f} | {cost.cpu_seconds:.0f} |", flush=True)
+        figures = steps, cost.peak / 1e6, cost.anonymous / 1e6, cost.seconds, cost.cpu_seconds
+        print("".join(f"| {figure:,.0f} " for figure in figures) + "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -97,6 +97,22 @@ def test_a_tipped_tie_must_go_away_when_the_weights_are_nudged(launcher, tmp_pat
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("pair", "edit", "steps", "word"),
+    [
+        ("uneven", (), 20, "equal"),
+        ("asynchronous", (), 20, "equal"),
+        ("backup", (), 3, "equal"),
+        ("regression", ("range(4)", "range(3)"), 20, "different"),
+        ("regression", ("range(4)", "range(5)"), 20, "different"),
+    ],
+)
+def test_programs_that_compute_in_turn_reach_their_ends(launcher, tmp_path, monkeypatch, pair, edit, steps, word):
+    monkeypatch.setattr(referee, "LARGE_MODEL", 0)
+    assert verify_pair(launcher, tmp_path, pair, *edit, steps=steps).word == word
+
+
+@pytest.mark.slow
 def test_a_weight_that_only_rounding_moves_is_not_trained(launcher, tmp_path):
     """The offset's gradient is zero in the original, and all but zero in the conversion."""
     verdict = verify_pair(

@@ -76,6 +76,10 @@ class State:
     values: dict[int, np.ndarray]
     unseen: frozenset[int] = frozenset()  # other workers' own variables, which may have changed since they were read
 
+    @property
+    def nbytes(self) -> int:
+        return sum(value.nbytes for value in self.values.values())
+
 
 @dataclass(frozen=True)
 class Training:

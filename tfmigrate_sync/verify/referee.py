@@ -1,7 +1,8 @@
 """Keeps the two programs in step, and hands each update to the judges.
 
 Every worker has a thread here that waits for the other side as needed. The original runs one update ahead at most,
-so only a few copies of the model are held, however many updates are compared.
+so only a few copies of the model are held, however many updates are compared. With a large model the two programs
+compute in turn, so that their peaks of memory never add up.
 """
 
 import threading
@@ -23,6 +24,7 @@ from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incompa
 
 PATIENCE = 600  # seconds without an update from either side
 EPILOGUE = 30  # seconds that the code after a loop that was cut short may take
+LARGE_MODEL = 100 << 20  # bytes, with the optimizer's state
 STOPS = "it stops after {} updates, where the original goes on"
 GOES_ON = "it goes on after {} updates, where the original stops"
 
@@ -120,8 +122,7 @@ class Referee:
                 self._history.add_state(update, state, keeps_others=self._turns is not None)
                 if not (self._turns and self._turns.is_opening):
                     self._history.latest, self._progress = update, time.monotonic()
-                if self._turns and update:
-                    self._turns.finish_step(worker)
+                self._finish_step(worker, update)
             case messages.AskingOrder(update):
                 return self._order_of(update)
             case Offer():
@@ -181,9 +182,14 @@ class Referee:
         if worker == min(current.calls) and history.latest < update:
             return True
         self._wait(lambda: history.latest >= update)
-        if turns and update:
-            turns.finish_step(worker)
+        self._finish_step(worker, update)
         return False
+
+    def _finish_step(self, worker: int, update: int) -> None:
+        if 0 < update < self._steps and self._history.state.nbytes > LARGE_MODEL:
+            self._wait(lambda: self._wanted > update or self._conversion.over)
+        if self._turns and update:
+            self._turns.finish_step(worker)
 
     def _await_original(self, update: int) -> None:
         self._wanted = max(self._wanted, update)

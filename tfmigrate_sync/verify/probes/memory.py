@@ -2,6 +2,8 @@
 
 import ctypes
 
+from tfmigrate_sync.verify.messages import State
+
 LARGE = 1 << 20  # bytes
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's <malloc.h>
 
@@ -11,3 +13,9 @@ def map_large_blocks() -> None:
     if hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(M_MMAP_THRESHOLD, LARGE)
         libc.mallopt(M_TRIM_THRESHOLD, 4 * LARGE)
+
+
+def release_gaps(state: State) -> None:
+    """A tensor comes from another task in small pieces, which glibc would keep for each thread that has had any."""
+    if state.nbytes > 10 * LARGE and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)

@@ -14,7 +14,8 @@ from tensorflow.core.framework import summary_pb2
 from tfmigrate_compat.task import Task
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.verify import wire
-from tfmigrate_sync.verify.messages import Call, Cut, Ended, Terms, Value
+from tfmigrate_sync.verify.messages import Call, Cut, Ended, Offer, Snapshot, Terms, Value
+from tfmigrate_sync.verify.probes import memory
 from tfmigrate_sync.verify.probes.source import Source, WindowClosed
 
 MAX_EVALUATIONS = 500  # kept between two updates
@@ -53,6 +54,8 @@ class Observer:
 
     def tell(self, message: object) -> Any:
         """Returns the referee's answer, or None once it has hung up."""
+        if isinstance(message, Offer | Snapshot):
+            memory.release_gaps(message.state)
         try:
             with self._speaking:
                 wire.send(self._referee, message)

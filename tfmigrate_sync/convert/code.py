@@ -22,9 +22,17 @@ _OTHER_PACKAGES = {
     "tf_slim": "tensorflow.contrib.slim",
     "keras": "tensorflow.keras",
 }
+_FILE_IO = {
+    "FileIO": "GFile",
+    "file_exists": "Exists",
+    "recursive_create_dir": "MakeDirs",
+    "get_matching_files": "Glob",
+}
+_FILE_IO |= {"delete_recursively": "DeleteRecursively", "list_directory": "ListDirectory", "copy": "Copy"}
 _OF_TRAINING = """adam basic_session_run_hooks coordinator device_setter gradient_descent learning_rate_decay momentum
     monitored_session rmsprop saver server_lib session_run_hook supervisor training training_util"""
 _PUBLIC_HOMES = {f"python.training.{name}": "train" for name in _OF_TRAINING.split()}
+_PUBLIC_HOMES |= {f"python.lib.io.file_io.{old}": f"gfile.{new}" for old, new in _FILE_IO.items()}
 _PUBLIC_HOMES |= {
     f"python.layers.{name}": "layers" for name in ("base", "convolutional", "core", "normalization", "pooling")
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfmigrate_sync.convert import target
 from tfmigrate_sync.convert.code import Code
+from tfmigrate_sync.convert.halves import halved, in_original
 from tfmigrate_sync.convert.rewrite import Converted, rewrite
 from tfmigrate_sync.convert.untangle import Tangled, untangled, with_functions_for_lambdas
 from tfmigrate_sync.launch.launcher import Launcher
@@ -29,9 +30,16 @@ def convert(
         converted = rewrite(plan, code, facts, folder, strategy)
         return converted if strategy else _whole_if_possible(converted, plan, facts, folder)
     except Tangled as refusal:
-        if not (split := untangled(plan, code, refusal.location)):
+        split = untangled(plan, code, refusal.location) or (refusal.cut and halved(plan, code, refusal.cut))
+        if not split:
             raise
-    return convert(launcher, split, cwd, folder, strategy)
+    try:
+        converted = convert(launcher, split, cwd, folder, strategy)
+    except Refusal as refusal:
+        refusal.location = refusal.location and in_original(refusal.location, plan, split)
+        raise
+    remarks = [replace(each, location=in_original(each.location, plan, split)) for each in converted.remarks]
+    return replace(converted, remarks=remarks)
 
 
 def _whole_if_possible(converted: Converted, plan: Plan, facts: Facts, folder: Path | None) -> Converted:

@@ -5,6 +5,7 @@ import io
 import tokenize
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from itertools import dropwhile, pairwise
 
 from tfmigrate_sync.convert.bundle import keep_aliases
 from tfmigrate_sync.convert.document import Document
@@ -29,6 +30,16 @@ def without_repeated_imports(text: str) -> str:
             keep_aliases(document, node, [alias for key, alias in keys.items() if key not in seen])
             seen.update(keys)
     return str(document)
+
+
+def with_room_after_definitions(text: str, original: str) -> str:
+    """Two blank lines, if that is the author's habit, also where what followed a function has gone."""
+    document = Document(text)
+    for before, after in pairwise(document.body if "\n\n\ndef " in original else []):
+        is_moved = after.node and not isinstance(after.node, ast.FunctionDef | ast.ClassDef)
+        if is_moved and isinstance(before.node, ast.FunctionDef | ast.ClassDef):
+            after.head.above = ["", "", *dropwhile(lambda line: not line, after.head.above)]
+    return str(document) if text else text
 
 
 def with_excuses(text: str) -> str:

@@ -78,7 +78,9 @@ def _rewrite(conversion: Conversion) -> Converted:
     files = {path: lint.renamed(text, successors) for path, text in files.items()}
     for module, document in code.documents.items():
         path = module.path.relative_to(root)
-        files[path] = lint.with_excuses(wrapped(files[path], module.text, document.step))
+        files[path] = lint.with_excuses(
+            wrapped(lint.with_room_after_definitions(files[path], module.text), module.text, document.step)
+        )
     for path, text in files.items():
         symtable.symtable(text, str(path), "exec")  # raises what parsing alone does not
     beside_script = plan.program.script.parent.relative_to(root)  # the one folder that Python is sure to search

@@ -77,10 +77,30 @@ def _source(conversion: Conversion, node: ast.AST) -> tuple[tuple[str, ...], str
                 return ("argv",), str(literal(key))
             if dotted(base) == "os.environ":
                 return ("environment",), str(literal(key))
+        case ast.Name(ctx=ast.Load()) if names := options_read_by(conversion, node):
+            return ("flag",), next((each.name for each in conversion.plan.inputs if each.name in names), "")
         case ast.Call(args=[key, *_]):
             if dotted(node.func) == "os.getenv" or (method_name(node) and dotted(receiver(node)) == "os.environ"):
                 return ("environment",), str(literal(key))
     return (), ""
+
+
+def options_read_by(conversion: Conversion, name: ast.Name) -> set[str]:
+    """The spellings that the `if` around this tests for, if it is the value in a loop over getopt's pairs."""
+    code = conversion.code
+    pairs = [code.parents[each] for each in code.definitions(name)] if "getopt" in conversion.names else []
+    loops = [
+        code.parents[pair]
+        for pair in pairs
+        if isinstance(pair, ast.Tuple) and getattr(pair.elts[-1], "id", "") == name.id
+    ]
+    branch = option_branch(conversion, name) if any(isinstance(loop, ast.For) for loop in loops) else None
+    return {str(literal(each)).lstrip("-") for each in ast.walk(branch.test)} if branch else set()
+
+
+def option_branch(conversion: Conversion, node: ast.AST) -> ast.If | None:
+    branches = [each for each in conversion.code.ancestors(node) if isinstance(each, ast.If)]
+    return next((each for each in branches if any(str(literal(n)).startswith("-") for n in ast.walk(each.test))), None)
 
 
 def is_argv(conversion: Conversion, node: ast.expr) -> bool:

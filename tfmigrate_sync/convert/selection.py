@@ -8,6 +8,7 @@ from tfmigrate_sync.convert.code import Scope, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement
 from tfmigrate_sync.convert.fetches import SLIM_LOOP
+from tfmigrate_sync.convert.halves import Cut
 from tfmigrate_sync.convert.outside import runs_once
 from tfmigrate_sync.convert.untangle import Tangled
 from tfmigrate_sync.convert.values import leaves
@@ -57,7 +58,7 @@ class Selection:
             raise Refusal("cannot tell which statements here build the graph", self.code.location(host))
         for unit in seeds:
             if not runs.isdisjoint(self._reached(unit)):
-                raise Tangled(self.code.location(unit.node or host))
+                raise Tangled(self.code.location(unit.node or host), self._find_cut(unit.node))
         # A header that holds the start of the graph is passed over: it comes before the graph, not after it.
         starts = running - {unit for unit in headers if seeds[0] in unit.walk()} - set(seeds)
         first_run = next((at for at, unit in enumerate(units) if unit in starts), len(units))
@@ -69,6 +70,50 @@ class Selection:
         chosen = self._with_dependents(set(seeds), [u for u in units[: units.index(self.last)] if u not in headers])
         self.statements = [unit for unit in units if unit in chosen]
         self._check_late(late)
+
+    def _find_cut(self, statement: ast.AST | None) -> Cut | None:
+        """Where the function that a statement calls, or the one that it calls in turn, goes from building to running."""
+        code, values, call = self.code, self.values, getattr(statement, "value", None)
+        if not isinstance(call, ast.Call) or len(values.callees(call)) != 1:
+            return None
+        function, shown = values.callees(call)[0], set(self.conversion.shown())
+        block, is_last = function.body, True
+        while True:
+            units = [code.statement(each) for each in block]
+            at = next((at for at, unit in enumerate(units) if self._runs_graph(unit)), None)
+            if at is None or not any(map(self.builds, self._reached(units[at]))):
+                break
+            inner = block[at]
+            if not isinstance(inner, ast.With | ast.If):
+                return self._find_cut(inner)
+            is_last &= (
+                inner is block[-1]
+                and inner not in shown
+                and "as_default" not in ast.unparse(getattr(inner, "items", []))
+            )
+            block = getattr(inner, "orelse", None) or inner.body
+        built = [
+            each
+            for each, unit in zip(block[: at or 0], units, strict=False)
+            if any(map(self.builds, self._reached(unit)))
+        ]
+        parameters = function.args
+        is_usual = not (parameters.vararg or parameters.kwarg or parameters.kwonlyargs or function.decorator_list)
+        is_usual &= shown.intersection(values.callers(function)) == {call} and function.name != "__init__"
+        is_usual &= not any(isinstance(node, ast.Global | ast.Nonlocal | ast.Yield) for node in ast.walk(function))
+        is_usual &= isinstance(call.func, ast.Attribute) or code.module(call) is code.module(function)
+        if not (built and is_last and is_usual):
+            return None
+        if any(isinstance(n, ast.Return) and n.lineno < built[-1].lineno and code.scope(n) is function for n in shown):
+            return None
+        is_method = values.is_bound(call, function)
+        passed = dict(zip(reversed(parameters.args), reversed(parameters.defaults), strict=False)) | values.arguments(
+            call, function
+        )
+        if not set(parameters.args[is_method:]) <= passed.keys():
+            return None
+        given = {each.arg: passed[each] for each in parameters.args[is_method:]}
+        return Cut(call, function, given, is_method, built[-1], block[block.index(built[-1]) + 1 :])
 
     def _refusal(self, message: str, statement: Statement) -> Refusal:
         return Refusal(message, self.code.location(statement.node or self.host))

@@ -5,14 +5,16 @@ import re
 from dataclasses import replace
 
 from tfmigrate_sync.convert.code import Code, method_name
+from tfmigrate_sync.convert.halves import Cut
 from tfmigrate_sync.convert.text import Text
 from tfmigrate_sync.errors import Location, Refusal
 from tfmigrate_sync.launch.plan import Plan
 
 
 class Tangled(Refusal):
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, cut: Cut | None) -> None:
         super().__init__("this call both adds to the graph and runs it; do that in two statements", location)
+        self.cut = cut
 
 
 def untangled(plan: Plan, code: Code, location: Location | None) -> Plan | None:

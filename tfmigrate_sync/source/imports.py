@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
@@ -34,6 +35,9 @@ def imported_names(tree: ast.Module, package: str) -> Iterator[str]:
                 names = [f"{absolute_name(node, package)}.{alias.name}" for alias in aliases]
             case ast.Call(func=function, args=[ast.Constant(value=str(name)), *_]):
                 names = [name] if dotted_name(function).endswith(("import_module", "__import__")) else []
+            case ast.Call(func=function, args=[computed, *_]) if dotted_name(function).endswith("import_module"):
+                texts = [each.value for each in ast.walk(computed) if isinstance(each, ast.Constant)]
+                names = [f"{found[1]}.*" for text in texts[:1] if (found := re.match(r"([\w.]+)\.", str(text)))]
             case _:
                 continue
         for name in names:
@@ -85,6 +89,13 @@ class SearchPath:
                     plain_folder = len(parts) > 1 and not (folder / parts[0] / "__init__.py").is_file()
                     return None if plain_folder and is_installed(parts[0]) else path
         return None
+
+    def expanded(self, name: str) -> list[str]:
+        """`models.*` stands for the modules among which a script chooses as it runs."""
+        if not name.endswith(".*"):
+            return [name]
+        files = [file for folder in self.folders for file in folder.joinpath(*name.split(".")[:-1]).glob("[!_]*.py")]
+        return sorted({name.replace("*", file.stem) for file in files})
 
     def follow_edits(self, tree: ast.Module, path: Path) -> None:
         """Adds the folders that a module puts on `sys.path`, where they can be told without running it."""

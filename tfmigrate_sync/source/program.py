@@ -117,7 +117,9 @@ def _follow_imports(
         path, package = found[importer], _package(found[importer], importer)
         tree = tree_of(path, importer)
         search_path.follow_edits(tree, path)
-        for name in dict.fromkeys(imported_names(tree, package)):
+        for name in dict.fromkeys(
+            each for name in imported_names(tree, package) for each in search_path.expanded(name)
+        ):
             located = search_path.find(name)
             if not located and package and not is_installed(name.partition(".")[0]):
                 name = f"{package}.{name}"

@@ -126,8 +126,10 @@ class _Sweep:
                 self._stop_filling(target)
             if not self.code.dotted(target) and self._is_dead(target, self.conversion.plumbing(value)):
                 self._remove(node)
-        elif isinstance(target, ast.Name) and self.values.callees(value) and self._is_dead(target):
-            self.conversion.restate(node, value)
+        elif self.values.callees(value):
+            names = [each for each in getattr(target, "elts", [target]) if each in self.shown]
+            if names and all(isinstance(each, ast.Name) and self._is_dead(each) for each in names):
+                self.conversion.restate(node, value)
 
     def _stop_filling(self, target: ast.AST) -> None:
         """Nothing needs to be put into a list or a dict that has lost its last reader."""

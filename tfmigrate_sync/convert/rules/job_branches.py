@@ -7,9 +7,10 @@ from typing import Any
 
 from tfmigrate_sync.convert.code import literal
 from tfmigrate_sync.convert.conversion import Conversion
-from tfmigrate_sync.convert.role_inputs import input_read_by
+from tfmigrate_sync.convert.role_inputs import input_read_by, is_in_config
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Part, joined
+from tfmigrate_sync.convert.values import is_of
 from tfmigrate_sync.record.facts import Plain
 
 STAGE = Stage.ROLES
@@ -62,6 +63,8 @@ def _decide(conversion: Conversion, test: ast.expr) -> bool | None:
 
 
 def _decide_for(conversion: Conversion, test: ast.expr, is_chief: bool) -> bool | None:
+    if _is_cluster(conversion, test):
+        return True
     match test := conversion.code.resolved(test):
         case ast.UnaryOp(op=ast.Not(), operand=inner):
             return None if (decided := _decide_for(conversion, inner, is_chief)) is None else not decided
@@ -71,7 +74,7 @@ def _decide_for(conversion: Conversion, test: ast.expr, is_chief: bool) -> bool 
             return decisive if decisive in decisions else None if None in decisions else not decisive
         case ast.Compare(left=left, ops=[kind], comparators=[right]) if type(kind) in _COMPARISONS:
             compare = _COMPARISONS[type(kind)]
-            if input_read_by(conversion, conversion.code.resolved(left)) and literal(right) in (None, ""):
+            if _is_given(conversion, left) and literal(right) in (None, ""):
                 return compare("given", literal(right))
             sides = [_job(conversion, left, is_chief), _job(conversion, right, is_chief)]
             if sides != [..., ...]:
@@ -82,6 +85,21 @@ def _decide_for(conversion: Conversion, test: ast.expr, is_chief: bool) -> bool 
                 )
     job = _job(conversion, test, is_chief)
     return None if job is ... else bool(job)
+
+
+def _is_given(conversion: Conversion, node: ast.expr) -> bool:
+    source = conversion.code.resolved(node)
+    return (
+        bool(input_read_by(conversion, source))
+        or is_in_config(conversion, source, "index")
+        or _is_cluster(conversion, node)
+    )
+
+
+def _is_cluster(conversion: Conversion, node: ast.expr) -> bool:
+    """A script that can also run alone tests whether it has one."""
+    held = conversion.values.recorded(node)
+    return bool(held) and all(is_of(value, "ClusterSpec", "Server") for value in held)
 
 
 def _job(conversion: Conversion, node: ast.expr, is_chief: bool) -> object:

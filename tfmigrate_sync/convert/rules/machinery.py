@@ -11,13 +11,14 @@ from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.rules.cluster_talk import prints
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import joined
+from tfmigrate_sync.convert.values import is_of, leaves
 from tfmigrate_sync.record.facts import SHARED, Items
 
 STAGE = Stage.PLUMBING
 
 # Where `session_calls` has understood such a call, it is gone by now.
 _COMPUTES = ("run", "partial_run", "partial_run_setup", "run_step_fn", "make_callable")
-_HARMLESS = {"type", "isinstance", "hasattr", "getattr", "str", "len", "format"}
+_HARMLESS = {"type", "isinstance", "hasattr", "getattr", "str", "len", "format", "range", "append"}
 
 
 def apply(conversion: Conversion) -> None:
@@ -56,8 +57,15 @@ def _remove(conversion: Conversion, node: ast.expr, gaps: Gaps, handled: set[ast
         return
     if values.is_a(node, "Timeline", "ProfilerHook") and isinstance(node, ast.Call):
         conversion.note(node, "a session's timeline is not written any more; tf.profiler takes its place")
-    if getattr(parent, "attr", "") == "target" and _is_printed(conversion, statement.node):
-        conversion.replace(parent, f"{needs('cluster.hosts')}[{needs('cluster.task_index')}]")
+    if getattr(parent, "attr", "") == "target":
+        host = f"{needs('cluster.hosts')}[{needs('cluster.task_index')}]"
+        conversion.replace(parent, host if _is_printed(conversion, statement.node) else "None")
+        return
+    if asked := _asked_about_jobs(conversion, node):
+        servers = conversion.plan.counts.get(conversion.plan.ps_job, 0)
+        jobs = f'{{"{conversion.plan.ps_job}": [""] * {servers}, "{conversion.worker_job}": {needs("cluster.hosts")}}}'
+        conversion.replace(asked, f"{needs('tf.train.ClusterSpec')}({jobs})")
+        handled.update(ast.walk(node))
         return
     if reason := _why_it_matters(conversion, node):
         conversion.leave(node, reason)
@@ -87,6 +95,18 @@ def _remove(conversion: Conversion, node: ast.expr, gaps: Gaps, handled: set[ast
         document.remove(statement)
     else:
         conversion.leave(node, f"`{ast.unparse(node)}` is gone from native code, but this line uses it")
+
+
+def _asked_about_jobs(conversion: Conversion, node: ast.expr) -> ast.expr | None:
+    """The ClusterSpec of a question that no rule has answered, such as `cluster.jobs`."""
+    is_spec = conversion.values.is_a(node, "ClusterSpec")
+    member = conversion.code.parents[node] if is_spec else node.func if isinstance(node, ast.Call) else node
+    is_question = isinstance(member, ast.Attribute) and member.attr in ("jobs", "num_tasks", "task_indices")
+    return (
+        member.value
+        if is_question and isinstance(member, ast.Attribute) and conversion.values.is_a(member.value, "ClusterSpec")
+        else None
+    )
 
 
 def _is_printed(conversion: Conversion, statement: ast.stmt | None) -> bool:
@@ -193,4 +213,4 @@ def _only_makes_plumbing(conversion: Conversion, call: ast.AST) -> bool:
         node for node in inside if isinstance(node, ast.Call) and not plumbing(node) and code.api(node) != "device"
     ]
     names = {code.dotted(node.func) or method_name(node) for node in others}
-    return conversion.values.is_a(call, "BaseSession", SHARED) and names <= _HARMLESS
+    return any(is_of(each, "BaseSession", SHARED) for each in leaves(conversion.values(call))) and names <= _HARMLESS

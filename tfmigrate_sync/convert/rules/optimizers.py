@@ -45,6 +45,10 @@ def apply(conversion: Conversion) -> None:
     for call in redirect(conversion, {"train.ExponentialMovingAverage": "averages.ExponentialMovingAverage"}):
         if conversion.values.ran_on_some_workers(call):
             conversion.add(call, "local=True")
+    for node in [node for node in conversion.shown() if isinstance(node, ast.Attribute | ast.Name)]:
+        is_tested = getattr(getattr(conversion.code.parents[node], "func", None), "id", "") == "isinstance"
+        if is_tested and conversion.code.api(node).startswith("train.SyncReplicasOptimizer"):
+            conversion.replace(node, needs("optimizers.Synchronous"))
     for call in conversion.calls():
         if conversion.code.api(call).startswith("train.SyncReplicasOptimizer"):
             _synchronous(conversion, call)

@@ -97,7 +97,12 @@ def _examples_for(conversion: Conversion, anchor: ast.AST, calls: list[ast.Call]
     if len(set(map(ast.dump, places))) > 1:
         return []
     lines = _lines_that_read(conversion, code.statement(anchor), places)
-    if lines or ("enqueue_many" in arguments(conversion, calls[0]) and not values.is_live(places[0])):
+    is_read_in_place = any(reads_example(conversion, node) for node in conversion.reachable(places[0]))
+    if (
+        lines
+        or is_read_in_place
+        or ("enqueue_many" in arguments(conversion, calls[0]) and not values.is_live(places[0]))
+    ):
         return [_Example(code.statement(anchor), lines, places, [])]
     parameters = [each for item in getattr(places[0], "elts", []) for each in code.definitions(item)]
     handed = {node for place in places for node in ast.walk(place)}

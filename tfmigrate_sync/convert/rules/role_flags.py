@@ -3,10 +3,10 @@
 import ast
 import json
 
-from tfmigrate_sync.convert.code import literal, method_name
+from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
-from tfmigrate_sync.convert.role_inputs import input_read_by, is_argv, is_in_config
+from tfmigrate_sync.convert.role_inputs import input_read_by, is_argv, is_in_config, option_branch
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Part
 from tfmigrate_sync.record.facts import Items
@@ -20,11 +20,14 @@ def apply(conversion: Conversion) -> None:
     for node in conversion.shown():
         parent = code.parents.get(node)
         if read := input_read_by(conversion, node):
+            is_getopts = isinstance(node, ast.Name)
             is_converted = isinstance(parent, ast.Call) and code.dotted(parent.func) == "int"
             outer = parent if parent and is_converted else node
             if read.meaning == "hosts" and getattr(parent, "attr", "") == "split":
                 outer = node = code.parents[code.parents[node]]
             conversion.replace(outer, _stand_in(conversion, read, node))
+            if is_getopts:
+                _hoist(conversion, option_branch(conversion, outer), read)
         elif is_in_config(conversion, node, "index"):
             conversion.replace(node, _index(conversion))
         elif is_in_config(conversion, node, "type"):
@@ -34,6 +37,20 @@ def apply(conversion: Conversion) -> None:
             _remove_definition(conversion, node)
         elif isinstance(node, ast.expr) and is_argv(conversion, node):
             _shift_position(conversion, node)
+
+
+def _hoist(conversion: Conversion, branch: ast.If | None, read: Input) -> None:
+    """What the loop over getopt's pairs did for one of the cluster's options is now always done, after the loop."""
+    code = conversion.code
+    loops = [each for each in code.ancestors(branch) if isinstance(each, ast.For | ast.Try)] if branch else []
+    if not branch or not loops or not (statement := code.statement(branch)).body:
+        return
+    document, body = code.document(branch), list(statement.body)
+    for each in body:
+        document.detach(each)
+    document.insert_after(code.statement(loops[-1]), *body)
+    conversion.note(branch, f"`{read.name}` is no longer an argument: the cluster comes from TF_CONFIG")
+    document.unwrap(statement, statement.clauses[-1])
 
 
 def _job(conversion: Conversion) -> str:
@@ -99,15 +116,36 @@ def _count(conversion: Conversion, call: ast.Call) -> None:
 
 def _remove_definition(conversion: Conversion, call: ast.Call) -> None:
     name = method_name(call) or getattr(call.func, "id", "")
-    if not name.startswith(("DEFINE_", "add_argument", "add_option", "mark_flag_as_required")):
+    gone = {each.name for each in conversion.plan.inputs if each.channel == "flag"}
+    if name == "mark_flags_as_required" and call.args and (listed := getattr(call.args[0], "elts", [])):
+        for each in [each for each in listed if literal(each) in gone]:
+            conversion.drop(each)
+        if gone.issuperset(map(literal, listed)):
+            conversion.remove(call)
+    if not name.startswith(("DEFINE_", "add_argument", "add_option", "mark_flag_as_required", "register_validator")):
         return
     spellings = [literal(each) for each in call.args[: 1 if name.startswith("DEFINE_") else None]]
     spellings += [literal(each.value) for each in call.keywords if each.arg in ("dest", "name", "flag_name")]
     names = {each.lstrip("-").replace("-", "_") for each in spellings if isinstance(each, str)}
     for each in conversion.plan.inputs:
         if each.channel in ("flag", "positional") and each.name in names and each.meaning != "config":
-            conversion.remove(call)
+            if name == "add_argument" and _is_read_wholesale(conversion, each):
+                conversion.replace(
+                    call, receiver(call), f".set_defaults({each.name}={_stand_in(conversion, each, call)})"
+                )
+            else:
+                conversion.remove(call)
             conversion.note(call, f"`{each.name}` is no longer an argument: the cluster comes from TF_CONFIG")
+
+
+def _is_read_wholesale(conversion: Conversion, option: Input) -> bool:
+    """As in `main(**vars(arguments))` or `settings["task_index"]`, where no one expression stands for the option."""
+    code = conversion.code
+    is_spread = "__dict__" in code.attributes or bool(code.mentions("vars"))
+    is_parameter = any(isinstance(each, ast.arg) for each in code.mentions(option.name))
+    is_unpacked = any(isinstance(node, ast.keyword) and not node.arg for node in code.nodes)
+    keys = [node.slice for node in code.nodes if isinstance(node, ast.Subscript)] if is_spread else []
+    return is_spread and ((is_parameter and is_unpacked) or option.name in map(literal, keys))
 
 
 def _shift_position(conversion: Conversion, argv: ast.expr) -> None:

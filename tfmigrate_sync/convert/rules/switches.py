@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from tfmigrate_sync.convert.arguments import arguments
 from tfmigrate_sync.convert.assignment import assignment_at
 from tfmigrate_sync.convert.chains import Chain, from_model, is_taken_by, pass_down
-from tfmigrate_sync.convert.code import method_name, receiver
+from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.copies import check_copies, classify
 from tfmigrate_sync.convert.fetches import Fetch
@@ -19,6 +19,7 @@ STAGE = Stage.INPUTS
 _CONTROL_FLOW = re.compile(
     r"dynamic_(rnn|decode)|\.crf_|\.(LSTM|GRU|SimpleRNN|LSTMBlockFusedCell)$|^(while_loop|cond|case|map_fn|scan|foldl)$"
 )
+_MAY_NORMALIZE = ("BatchNormalizationBase", "BatchNormalization", "Model", "Sequential", "TimeDistributed")
 _MOVING = ("statistics", "average", "moving")
 # The kinds of call that always run, with the keyword that tells them whether to make their change.
 _KEYWORDS = {
@@ -108,7 +109,7 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     if assignment_at(conversion, call):
         return "assignment"
     layer = receiver(call) if method_name(call) == "apply" else call.func
-    is_stock = values.is_a(layer, "Layer") and not values.is_a(layer, "RNNCell") and not values.callees(call)
+    is_stock = values.is_a(layer, *_MAY_NORMALIZE) and not values.callees(call)
     is_computed_at_once = (last == "Sequential" or values.is_method(call, "Sequential", "add")) and any(
         stack[-1:] == (conversion.code.span(call),) for stack in conversion.facts.effects
     )
@@ -117,6 +118,7 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     if values.is_metric(call):
         return "metric"
     may_normalize = api.startswith("contrib.") and "normalizer_fn" in {*conversion.names, *arguments(conversion, call)}
+    may_normalize = may_normalize and literal(arguments(conversion, call).get("normalizer_fn")) is not None
     if last in ("batch_norm", "batch_normalization") and api != "nn.batch_normalization":
         return "statistics"
     return (

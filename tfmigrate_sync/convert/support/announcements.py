@@ -22,14 +22,15 @@ def assign(variable: tf.Variable, value: Any) -> Any:
 
 
 @functools.cache
-def _total() -> Callable[[tf.Tensor], tf.Tensor]:
+def _total(purpose: str) -> Callable[[tf.Tensor], tf.Tensor]:
+    """One function may use each collective only once."""
     return cluster.collective(cluster.total, tf.TensorSpec([None], tf.float64))
 
 
 @functools.cache
 def _count_changes() -> Callable[[tf.Tensor], tf.Tensor]:
     """For each variable, the number of workers that have changed it, and of those among them that still train."""
-    flags, total = [_changed(name) for name in weights.shared], _total()
+    flags, total = [_changed(name) for name in weights.shared], _total("changes")
 
     def count(is_training: tf.Tensor) -> tf.Tensor:
         mine = tf.cast(tf.stack(flags), tf.float64)
@@ -38,20 +39,37 @@ def _count_changes() -> Callable[[tf.Tensor], tf.Tensor]:
     return tf.function(count, autograph=False).get_concrete_function(tf.TensorSpec([], tf.float64))
 
 
-def _spread(name: str) -> None:
-    """With its optimizer's state. Where several workers have assigned to a variable, the last of them counts."""
-    place = tf.one_hot(cluster.task_index, cluster.num_workers, dtype=tf.float64)
-    is_mine = tf.where(_total()(place * tf.cast(_changed(name), tf.float64)))[-1, 0] == cluster.task_index
-    for variable in [each for its_name, each in weights.shared.items() if f"{its_name}/".startswith(f"{name}/")]:
-        mine = tf.reshape(tf.cast(variable, tf.float64), [-1])
-        theirs = _total()(tf.where(is_mine, mine, tf.zeros_like(mine)))
+def _spread(names: tuple[str, ...]) -> None:
+    """With their optimizer's state. Where several workers have assigned to a variable, the last of them counts."""
+    flags, places = [_changed(name) for name in names], tf.range(1.0, cluster.num_workers + 1, dtype=tf.float64)
+    mine = tf.cast(tf.stack(flags), tf.float64)[:, None] * tf.cast(places == cluster.task_index + 1, tf.float64)
+    is_mine = (
+        tf.reduce_max(tf.reshape(_total("givers")(tf.reshape(mine, [-1])), mine.shape) * places, 1)
+        == cluster.task_index + 1
+    )
+    sent = [
+        (at, v)
+        for at, name in enumerate(names)
+        for its, v in weights.shared.items()
+        if f"{its}/".startswith(f"{name}/")
+    ]
+    values = [
+        tf.where(is_mine[at], tf.reshape(tf.cast(variable, tf.float64), [-1]), tf.zeros([], tf.float64))
+        for at, variable in sent
+    ]
+    for (_, variable), theirs in zip(
+        sent, tf.split(_total("values")(tf.concat(values, 0)), [each.shape[0] for each in values]), strict=True
+    ):
         variable.assign(tf.reshape(tf.cast(theirs, variable.dtype), variable.shape))
-    _changed(name).assign(False)
+    for flag in flags:
+        flag.assign(False)
 
 
 @functools.cache
 def _then_spreading(step: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
-    return tf.function(lambda *inputs: (step(*inputs), *map(_spread, names))[0], autograph=False, reduce_retracing=True)
+    return tf.function(
+        lambda *step_inputs: (step(*step_inputs), _spread(names))[0], autograph=False, reduce_retracing=True
+    )  # type: ignore[func-returns-value]
 
 
 def _spreading(step: Callable[..., Any], is_training: bool) -> Callable[..., Any]:
@@ -61,8 +79,8 @@ def _spreading(step: Callable[..., Any], is_training: bool) -> Callable[..., Any
         name: every == training for name, (every, training) in zip(weights.shared, counts, strict=False) if every
     }
     later = [name for name, is_updated in changed.items() if is_updated and weights.shared[name].trainable]
-    for name in [name for name in changed if name not in later]:
-        _spread(name)
+    if now := [name for name in changed if name not in later]:
+        _spread(tuple(now))
     return _then_spreading(step, tuple(later)) if later else step
 
 

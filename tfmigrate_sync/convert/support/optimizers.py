@@ -57,6 +57,8 @@ class Optimizer:
             settings = settings | {name: each.read_value() for name, each in shared_state.items()}
             for variable, gradient, state in zip(variables, combined, states, strict=True):
                 self.update(variable, _without_repeats(gradient), state, settings)
+                if constraint := weights.constraints.get(weights.name_of(variable)):
+                    variable.assign(constraint(variable))
             self.advance(shared_state, settings)
             if global_step is not None:
                 global_step.assign_add(1)

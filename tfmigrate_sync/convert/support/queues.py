@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.framework import tensor_util
 
 from . import batches, steps, tracing
 
@@ -19,8 +20,19 @@ def _next_of(origin: Any, make_source: Callable[[], tf.data.Dataset]) -> Any:
     return tracing.once(lambda: batches.Reader(make_source())).get_next(needed=False)
 
 
+def _constant(values: Any) -> Any:
+    """A dataset outlives the trace in which its tensors were written down."""
+    if isinstance(values, list) and any(map(tf.is_symbolic_tensor, values)):
+        return list(map(_constant, values))
+    if not tf.is_symbolic_tensor(values):
+        return values
+    known = tf.get_static_value(values)
+    return tf.constant(tensor_util.try_evaluate_constant(values) if known is None else known, values.dtype)
+
+
 def _epochs(tensors: Any, num_epochs: int | None, shuffle: bool, seed: int | None) -> tf.data.Dataset:
-    dataset = tf.data.Dataset.from_tensor_slices(tensors)
+    parts = tuple(map(_constant, tensors)) if isinstance(tensors, tuple) else _constant(tensors)
+    dataset = tf.data.Dataset.from_tensor_slices(parts)
     return (dataset.shuffle(len(dataset), seed) if shuffle else dataset).repeat(num_epochs)
 
 
@@ -35,9 +47,8 @@ def input_producer(
 def range_input_producer(
     limit: Any, num_epochs: int | None = None, shuffle: bool = True, seed: int | None = None
 ) -> tf.data.Dataset:
-    count = tf.get_static_value(limit)
     with tf.init_scope():
-        return _epochs(tf.range(count), num_epochs, shuffle, seed)
+        return _epochs(tf.range(_constant(limit)), num_epochs, shuffle, seed)
 
 
 def dequeue(producer: tf.data.Dataset, n: int | None = None) -> Any:

@@ -13,6 +13,7 @@ from . import cluster, initializers, tracing
 by_name: dict[str, tf.Variable] = {}
 shared: dict[str, tf.Variable] = {}  # the ones that are not one worker's own
 slices: dict[str, str] = {}  # where each part of a partitioned variable lies in the whole
+constraints: dict[str, Callable[[tf.Variable], tf.Tensor]] = {}  # what an optimizer assigns after its update
 default_initializer = initializers.glorot()
 
 
@@ -146,6 +147,7 @@ def get(
     initial_value: Any = None,
     local: bool = False,
     partitioner: Any = None,
+    constraint: Callable[[tf.Variable], tf.Tensor] | None = None,
 ) -> Any:
     """The variable called `name` in the current scope, made on first use."""
     path = current_scope().below(name)
@@ -164,6 +166,7 @@ def get(
     def make(full_name: str, value: Any) -> tf.Variable:
         is_new = not tracing.current.counts["variable", full_name]
         found = named(full_name, value, None, trainable, local)
+        constraints.update({full_name: constraint} if constraint else {})
         regularize = regularizer or current_scope().regularizer
         if is_new and regularize and (penalty := regularize(found)) is not None:
             tracing.collect("regularization_losses", penalty)

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from tfmigrate_sync.source.text import dotted_name
 
+_UNBUFFERED = re.compile(r"""(open\(.*, *['"][wa]\+?['"], *(?:buffering *= *)?)0\)""")
 _USES_FILE = re.compile(r"csv\.(reader|writer|DictReader|DictWriter)")
 
 
@@ -20,6 +21,11 @@ def open_as_text(text: str) -> str:
                 line, arguments = lines[node.lineno - 1], f'"{mode.replace("b", "")}", newline=""'.encode()
                 lines[node.lineno - 1] = line[: node.col_offset] + arguments + line[node.end_col_offset :]
     return b"\n".join(lines).decode()
+
+
+def buffer_by_line(text: str) -> str:
+    """Python 3 has no unbuffered text files."""
+    return _UNBUFFERED.sub(r"\g<1>1)", text)
 
 
 def _used_as_text(node: ast.AST) -> ast.expr | None:

@@ -93,7 +93,7 @@ def modernise_library(text: str, path: Path, bound: Collection[str], in_package:
     if in_package:
         chosen.append("import")
     text = _rewrite(text, path, chosen, print_function=True)
-    return text_files.open_as_text(text) if words & {"open", "file"} else text
+    return text_files.open_as_text(text_files.buffer_by_line(text)) if words & {"open", "fdopen", "file"} else text
 
 
 class _Tool(RefactoringTool):

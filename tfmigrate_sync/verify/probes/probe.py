@@ -53,7 +53,7 @@ class VerifyProbe(Probe):
         if self._terms.in_order:
             from tfmigrate_sync.verify.probes import queues
 
-            queues.keep_in_order()
+            queues.keep_in_order(f"/job:{task.job}/task:{task.index}")
 
     def transform(self, tree: ast.Module, module: Module) -> ast.Module:
         assert self._source

@@ -11,14 +11,14 @@ from tensorflow.python.ops import data_flow_ops
 from tensorflow.python.training import input as producers
 
 
-def keep_in_order() -> None:
+def keep_in_order(own_device: str) -> None:
     """In both programs, nothing is shuffled. A queue is filled by one thread, and counts its own worker's epochs."""
 
     def first_in_first_out(capacity: int, min_after_dequeue: int, *args: Any, seed: Any = None, **kwargs: Any) -> Any:
         return data_flow_ops.FIFOQueue(capacity, *args, **kwargs)
 
     def limit_own_epochs(*args: Any, **kwargs: Any) -> Any:
-        with ops.device(None):
+        with ops.device(None), ops.device(own_device):
             return limit_epochs(*args, **kwargs)
 
     limit_epochs = producers.limit_epochs

@@ -41,6 +41,14 @@ class Cluster:
         self._start_server = tf1.train.Server.__init__
         self.server: Any = None
 
+    @property
+    def _is_on_one_machine(self) -> bool:
+        return sockets.connects(self._addresses.values())
+
+    @property
+    def nearby_hub(self) -> str | None:
+        return device_of(self._hub) if self._is_on_one_machine else None
+
     def serve(self, config: tf1.ConfigProto | None = None) -> Any:
         """This task's server. It starts as late as it can, because the script may have settings for it."""
         if self.server is None:
@@ -75,14 +83,14 @@ class Cluster:
         result.gpu_options.allow_growth = True
         result.gpu_options.ClearField("per_process_gpu_memory_fraction")
         result.gpu_options.ClearField("visible_device_list")
-        if sockets.connects(self._addresses.values()):  # a thread that spins keeps a core from the task it waits for
+        if self._is_on_one_machine:  # a thread that spins keeps a core from the task it waits for
             result.experimental.disable_thread_spinning = True
         return result
 
     def _start_hub(self, target: bytes) -> None:
         device, tasks = device_of(self.here), len(self._places)
         mailbox: Mailbox
-        if sockets.connects(self._addresses.values()):
+        if self._is_on_one_machine:
             mailbox = sockets.HubSocket(self._addresses[self.here], tasks)
         else:
             mailbox = queues.HubQueues(target, device, tasks)
@@ -92,7 +100,7 @@ class Cluster:
     def connect_to_hub(self) -> Link:
         self.serve()
         rank = self._places.index(self.here)
-        if sockets.connects(self._addresses.values()):
+        if self._is_on_one_machine:
             return sockets.WorkerSocket(self._addresses[self._hub], rank)
         self._await(self._hub)
         return queues.WorkerQueues(self.target_of(self._hub), device_of(self._hub), rank)

@@ -28,6 +28,7 @@ class Updater:
         self._mirrored = [tensor(name) for name in recipe.mirrored]
         self._updated = [tensor(name) for name in recipe.updated]
         self._targets = [session.graph.get_operation_by_name(name) for name in recipe.targets]
+        self._gathers: dict[str, tuple[tf.Tensor, tf.Tensor]] = {}  # indices and rows, by table
 
     def apply(self, payloads: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         """Returns what `read` now would."""
@@ -46,6 +47,20 @@ class Updater:
 
     def read(self) -> list[np.ndarray]:
         return run_directly(self._session, [], self._mirrored, [])
+
+    def look_up(self, table: str, indices: np.ndarray) -> np.ndarray:
+        if table not in self._gathers:
+            variable = self._session.graph.get_operation_by_name(table)
+            with variable.graph.as_default(), variable.graph.device(variable.device):
+                given, whole = tf.compat.v1.placeholder(tf.int64), variable.outputs[0]
+                if whole.dtype == tf.resource:
+                    rows = tf.raw_ops.ResourceGather(resource=whole, indices=given, dtype=variable.get_attr("dtype"))
+                else:
+                    rows = tf.gather(whole, given)
+            self._session._extend_graph()
+            self._gathers[table] = given, rows
+        given, rows = self._gathers[table]
+        return np.asarray(run_directly(self._session, [(given, indices)], [rows], [])[0])
 
 
 class Hub:
@@ -70,6 +85,8 @@ class Hub:
                 self._definitions[worker, update] = (Recipe(**facts), graph.tobytes())
             case "read":
                 yield [worker], self._values(worker, facts["wanted"])
+            case "look up":
+                yield [worker], self._rows(worker, facts["tables"], message.arrays[""])
             case "book":
                 if facts["spent"]:
                     self._budget.spend()
@@ -129,6 +146,14 @@ class Hub:
         except tf.errors.OpError as error:
             return _failure(error)
         return Message("values", {"stop": self._budget.spent}, values)
+
+    def _rows(self, worker: int, tables: Sequence[tuple[str, str]], indices: Sequence[np.ndarray]) -> Message:
+        try:
+            wanted = zip(tables, indices, strict=True)
+            rows = [self._updater(worker, update).look_up(table, its) for (update, table), its in wanted]
+        except tf.errors.OpError as error:
+            return _failure(error)
+        return Message("rows", arrays={"": rows})
 
     def _updater(self, worker: int, update: str) -> Updater:
         recipe, graph = self._definitions[worker, update]

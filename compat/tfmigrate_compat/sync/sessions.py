@@ -40,7 +40,8 @@ class _Companion:
 
     def __init__(self, cluster: Cluster, master: Place | None, member: Member) -> None:
         self._cluster, self.master, self.member = cluster, master, member
-        self.stepper = Stepper(member, lambda op: cluster.task_of(op, master or cluster.here), device_of(cluster.here))
+        task_of = functools.partial(cluster.task_of, master=master or cluster.here)
+        self.stepper = Stepper(member, task_of, device_of(cluster.here), cluster.nearby_hub)
         self.has_trained = False
 
     def analyse(self, graph: tf.Graph, fetches: Sequence[Element], feeds: Sequence[tf.Tensor]) -> _Run:

@@ -5,7 +5,7 @@ does not, and computes the same, provided that no op has state that another run 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -19,17 +19,57 @@ from tfmigrate_compat.sync.graphs import Op, Subgraph
 from tfmigrate_compat.sync.stages import Stage
 
 Shortcut = Callable[..., list[Any]]  # from the stage's inputs to its outputs
+LookUp = Callable[[list[Op], list[Any]], Sequence[Any]]  # from tables and indices to rows
 
 _RANDOM = {"RandomStandardNormal", "RandomUniform", "RandomUniformInt", "TruncatedNormal"}
 
 
-def for_stage(session: BaseSession, stage: Stage, is_here: Callable[[Op], bool]) -> Shortcut | None:
-    fed = {tensor.name: f"tfmigrate_feed_{number}" for number, tensor in enumerate(stage.inputs.values())}
-    run = Subgraph([*stage.outputs.values(), *stage.targets], fed)
-    if not (run.ops and session.sess_str and all(map(_is_movable, run.ops))):
+def for_stage(
+    session: BaseSession, stage: Stage, is_here: Callable[[Op], bool], tables: Container[Op], look_up: LookUp
+) -> Shortcut | None:
+    """Rows of the `tables` are fed too. Their indices are computed first, and `look_up` fetches them."""
+    inputs, outputs = list(stage.inputs.values()), list(stage.outputs.values())
+    needed = graphs.in_order(Subgraph([*outputs, *stage.targets], {tensor.name for tensor in inputs}).ops)
+    gathers = {op: table for op in needed if (table := _gathered(op)) in tables}
+    if not (needed and session.sess_str):
+        return None
+    main = _copy(session, inputs + [op.outputs[0] for op in gathers], outputs, stage.targets, is_here)
+    if not (main and gathers):
+        return main
+    indices = [op.inputs[1] for op in gathers]
+    is_random = any(op.type in _RANDOM for op in Subgraph(indices, {tensor.name for tensor in inputs}).ops)
+    if is_random or not (first := _copy(session, inputs, indices, [], is_here)):  # each copy would draw its own
+        return None
+    return lambda *feeds: main(*feeds, *look_up(list(gathers.values()), first(*feeds)))
+
+
+def _gathered(op: Op) -> Op | None:
+    """The variable from which `op` takes whole rows, if that is all that it does."""
+    if op.type not in ("Gather", "GatherV2", "ResourceGather") or op.control_inputs or op.inputs[0].op.control_inputs:
+        return None
+    axis = tf.get_static_value(op.inputs[2]) if op.type == "GatherV2" else 0
+    if axis != 0 or (op.type != "Gather" and op.get_attr("batch_dims")):
+        return None
+    return graphs.variable_read(op.inputs[0].op) or op.inputs[0].op
+
+
+def _copy(
+    session: BaseSession,
+    inputs: list[tf.Tensor],
+    outputs: list[tf.Tensor],
+    targets: list[Op],
+    is_here: Callable[[Op], bool],
+) -> Shortcut | None:
+    names = [tensor.name for tensor in inputs]
+    fed = {name: f"tfmigrate_feed_{number}" for number, name in enumerate(names)}
+    run = Subgraph([*outputs, *targets], fed)
+    if not run.ops:
+        places = [names.index(tensor.name) for tensor in outputs]
+        return lambda *feeds: [feeds[place] for place in places]
+    if not all(map(_is_movable, run.ops)):
         return None
     graph_def = tf1.GraphDef(versions=session.graph.graph_def_versions)
-    for tensor in stage.inputs.values():
+    for tensor in inputs:
         feed = graph_def.node.add(name=fed[tensor.name], op="Placeholder")
         feed.attr["dtype"].type = tensor.dtype.base_dtype.as_datatype_enum
         feed.attr["shape"].shape.CopyFrom(tensor.shape.as_proto())
@@ -42,8 +82,8 @@ def for_stage(session: BaseSession, stage: Stage, is_here: Callable[[Op], bool])
         graph_def.node.append(node)
     options = CallableOptions(
         feed=[f"{name}:0" for name in fed.values()],
-        fetch=[fed.get(tensor.name, tensor.name) for tensor in stage.outputs.values()],
-        target=[op.name for op in stage.targets],
+        fetch=[fed.get(tensor.name, tensor.name) for tensor in outputs],
+        target=[op.name for op in targets],
     )
     try:
         local = OwnSession(b"", imported(graph_def), config=_local(session._config))

@@ -20,8 +20,10 @@ Values = dict[str, Any]  # by the names of the script's tensors
 
 
 class Stepper:
-    def __init__(self, member: Member, task_of: Callable[[Op], str], here: str) -> None:
-        self._member, self._task_of = member, task_of
+    def __init__(self, member: Member, task_of: Callable[[Op], str], here: str, neighbour: str | None) -> None:
+        """`neighbour` is the hub's task, if it is on this machine."""
+        self._member, self._task_of, self._neighbour = member, task_of, neighbour
+        self._tables: dict[Op, str] = {}  # that lie in that task, with the keys of their updates
         self._is_here = lambda op: task_of(op) == here
         self._keys: dict[Update, str] = {}
         self._wanted: list[str] = []
@@ -71,7 +73,9 @@ class Stepper:
         for update in (*schedule.updates, *(update for update, _ in schedule.mirrored.values())):
             if update not in self._keys:
                 self._define(update)
-        self._shortcuts[schedule.first] = shortcuts.for_stage(session, schedule.first, self._is_here)
+        self._shortcuts[schedule.first] = shortcuts.for_stage(
+            session, schedule.first, self._is_here, self._tables, self._look_up
+        )
         self._prepared.add(schedule)
 
     def _run(self, session: BaseSession, stage: Stage, feeds: list[Any], options: Sequence[Any]) -> list[Any]:
@@ -80,9 +84,14 @@ class Stepper:
         pairs = zip(stage.inputs.values(), feeds, strict=True)
         return run_directly(session, pairs, stage.outputs.values(), stage.targets, *options)
 
+    def _look_up(self, tables: list[Op], indices: list[Any]) -> Sequence[Any]:
+        facts = {"tables": [(self._tables[table], table.name) for table in tables]}
+        return self._member.call("look up", facts, {"": [np.asarray(each, np.int64) for each in indices]}).arrays[""]
+
     def _define(self, update: Update) -> None:
         key = self._keys[update] = update.key(self._task_of)
         self._wanted.append(key)
+        self._tables.update((table, key) for table in update.tables if self._task_of(table) == self._neighbour)
         graph = update.graph_def(self._task_of).SerializeToString(deterministic=True)
         self._member.post("define", asdict(update.recipe), {key: [np.frombuffer(graph, np.uint8)]})
 

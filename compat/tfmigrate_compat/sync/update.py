@@ -46,6 +46,7 @@ class Update:
         self._trained = [variable.op for _, variable in trained]
         mirrored = [step, *(variable for parts, variable in trained if len(parts) == 1)]
         self.mirrored: list[Op] = [variable.op for variable in mirrored]
+        self.tables: list[Op] = [variable.op for parts, variable in trained if len(parts) == 2]
 
         self._last_old_op = graph.version  # the id of its newest op
         # The script's control dependencies are the worker's to run, so they go on the marker alone.

@@ -36,11 +36,11 @@ def fast(reports_of):
 
 
 def test_they_are_taken_except_by_a_step_that_draws_seeded_numbers(fast):
-    assert fast["shortcut"] == [True, False] * 2
+    assert fast["shortcut"] == ([True] * 5 + [False]) * 2
     assert len(fast["repeat"]) > 30
 
 
 def test_they_change_no_result_and_no_error(fast, reports_of):
     plain = reports_of("fast_paths.py", probe=WithoutFastPaths())
-    assert plain.keys() == {"unseeded", "seeded", "calls"}
+    assert plain.keys() == {"reference", "resource", "unseeded", "seeded", "calls"}
     assert {name: fast[name] for name in plain} == plain

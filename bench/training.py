@@ -12,6 +12,7 @@ import psutil
 from bench.processes import Command, running, with_descendants
 
 _WARM_UP = 2  # reports; the first steps build graphs and fill caches
+_WARM_UP_UPDATES = 5  # for each process; a coordinator's step is compiled anew on each worker that gets it
 _PATIENCE = 90  # seconds
 
 
@@ -24,10 +25,12 @@ class Training:
 
 def watch(commands: Sequence[Command], log: Path, windows: int, share_import: bool = True) -> Training:
     with running(commands, log, share_import) as started:
-        _await_reports(_WARM_UP, log, started)
+        skipped = _await_reports(_WARM_UP, log, started)
+        while skipped[-1][0] < _WARM_UP_UPDATES * len(commands):
+            skipped = _await_reports(len(skipped) + 1, log, started)
         processes = with_descendants(started)
         cpu, began = -_cpu_time(processes), time.monotonic()
-        reports = _await_reports(_WARM_UP + windows, log, started)[_WARM_UP - 1 :]
+        reports = _await_reports(len(skipped) + windows, log, started)[len(skipped) - 1 :]
         busy_cores = (cpu + _cpu_time(processes)) / (time.monotonic() - began)
         memory = sum(process.memory_full_info().pss for process in processes)
     rates = [_rate(*pair) for pair in itertools.pairwise(reports)]

@@ -17,11 +17,33 @@ SCRIPTS = Path(__file__).with_name("fixtures") / "scripts"
 
 
 @pytest.mark.parametrize(
-    "name", ["fed_datasets", "many_layers", "more_gradients", "numbered_inputs", "slim_training", "two_datasets"]
+    "name",
+    ["contrib_cells", "contrib_helpers", "fed_datasets", "fed_gradients", "many_layers", "more_gradients", "numbered_inputs", "own_accumulators", "session_first", "single_examples", "slim_training", "supervisor_members", "two_datasets"],
 )
 @pytest.mark.slow
 def test_converts_to_an_equal_script(name, convert_script):
     convert_script(SCRIPTS / f"{name}.py").assert_equal()
+
+
+@pytest.mark.parametrize("optimizer", ["lazy", "decayed"])
+@pytest.mark.slow
+def test_converts_decoders_and_random_fields(optimizer, convert_script):
+    convert_script(SCRIPTS / "sequence_models.py", optimizer).assert_equal()
+
+
+def test_an_exported_model_answers_as_the_script_does(convert_script, run_script, tmp_path):
+    result = convert_script(SCRIPTS.parent / "exports" / "before.py")
+    (said,) = [line for line in run_script(result.script, workers=2).succeeded().said("worker 0") if "guess" in line]
+    serve = """
+        import tensorflow as tf
+
+        strategy = tf.distribute.MultiWorkerMirroredStrategy()
+        for folder, key in ("simple", "serving_default"), ("built", "predict"):
+            loaded = tf.saved_model.load(folder)
+            print("guess", loaded.signatures[key](rows=tf.constant([[1.0, 2.0, 3.0]] * 2))["guess"].numpy()[1, 0])
+    """
+    answers = [line for line in run_script(serve, workers=1).succeeded().said("worker 0") if "guess" in line]
+    assert [float(line.split()[1]) for line in answers] == pytest.approx([float(said.split()[1])] * 2, rel=1e-5)
 
 
 @pytest.mark.parametrize("path", sorted(Path(support.__file__).parent.rglob("[!_]*.py")), ids=lambda path: path.stem)

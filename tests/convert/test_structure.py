@@ -67,6 +67,26 @@ def test_converts_a_script_in_each_style(path, convert_script):
     assert not [word for word in ("sess", "server", "TF_CONFIG", "ArgumentParser()\nargs") if word in result.text]
 
 
+def test_what_the_chief_alone_assigns_reaches_the_other_mirrored_workers(convert_script):
+    text = script(
+        loop="""
+            if index == 0:
+                sess.run(slow_down)
+                sess.run(shrink)
+        """
+    ).replace("    opt =", "    rate = tf.Variable(0.1, trainable=False)\n    opt =")
+    assigning = "    slow_down, shrink = rate.assign(rate / 2), w.assign(w / 3)\n    init ="
+    result = convert_script(text.replace("Optimizer(0.1)", "Optimizer(rate)").replace("    init =", assigning))
+    assert result.converted.target.strategy == "MultiWorkerMirroredStrategy"
+    result.assert_equal()
+
+
+def test_remarks_name_the_lines_of_a_function_that_was_cut_in_two(convert_script):
+    path = Path(__file__).with_name("fixtures") / "scripts" / "session_first.py"
+    text = path.read_text().replace("net.train(4)", "net.train(4)\n    print(tf.get_session_handle)")
+    assert [line for line, _ in convert_script(text).left] == [text.count("\n")]
+
+
 def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
     text = script(
         before="""

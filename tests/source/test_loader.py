@@ -30,6 +30,20 @@ def run(write_script):
     return run
 
 
+def test_python_2_files_take_text_and_bytes_alike(run, tmp_path):
+    done = run(f"""
+        import struct
+        path = {str(tmp_path / "data")!r}
+        with open(path, "wb") as out:
+            out.write("a,b\\n")
+        with open(path, "a", 0) as out:
+            out.write("c,")
+            out.write(struct.pack("2B", 100, 10))
+        print [line.strip().split(",") for line in file(path, "rb")]
+    """)
+    assert done.stdout == "[['a', 'b'], ['c', 'd']]\n", done.stderr
+
+
 def test_python_2_and_old_numpy_keep_their_meaning(run):
     done = run("""
         import math, numpy as np

@@ -189,3 +189,16 @@ def test_python_2_files_for_csv_are_opened_as_text(write_script, tmp_path, monke
     """)
     exec(load_program(script).modules[0].text, names := {})
     assert (names["rows"], names["content"]) == ([["1", "a"]], b"1,a\r\n")
+
+
+def test_a_tuple_parameter_moves_lines_only_as_far_as_the_next_blank_one(tmp_path):
+    text = read(tmp_path, "def f((a, b)):\n    if a: return b\n\nc = f((1, 2))\n").text
+    exec(text, names := {})
+    assert (names["c"], text.split("\n")[3]) == (2, "c = f((1, 2))")
+
+
+def test_modules_that_a_script_chooses_by_name_are_followed(write_script):
+    for name in "wide", "deep":
+        write_script("", f"models/{name}.py")
+    script = write_script("import importlib, sys\nimportlib.import_module('models.' + sys.argv[1])")
+    assert {module.name for module in load_program(script).modules} == {"__main__", "models.deep", "models.wide"}

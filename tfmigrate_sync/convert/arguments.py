@@ -126,3 +126,11 @@ def operand(node: ast.expr) -> list[Part]:
     """A node as the left side of a dot or the right side of a minus."""
     is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.Constant)
     return [node] if is_atom else ["(", node, ")"]
+
+
+def with_operands(node: ast.BoolOp, kept: Sequence[ast.expr]) -> list[Part]:
+    """An `and` or an `or` of only these."""
+    grouped: list[list[Part]] = [
+        ["(", each, ")"] if isinstance(each, ast.BoolOp | ast.IfExp) else [each] for each in kept
+    ]
+    return joined(grouped, " and " if isinstance(node.op, ast.And) else " or ")

@@ -8,6 +8,7 @@ from tfmigrate_sync.convert.code import Code
 from tfmigrate_sync.convert.halves import halved, in_original
 from tfmigrate_sync.convert.rewrite import Converted, rewrite
 from tfmigrate_sync.convert.untangle import Tangled, untangled, with_functions_for_lambdas
+from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.launcher import Launcher
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.record.facts import Facts

@@ -25,10 +25,16 @@ def classify(conversion: Conversion, call: ast.AST, fetches: frozenset[Fetch]) -
     if follows_update(conversion, call):
         model.after_update.add(call)
     is_own = any(tensor.inputs or tensor.effects for tensor in values.tensors(made.value))
-    is_together = conversion.target.is_lock_step and conversion.facts.workers > 1
+    is_together = conversion.target.is_lock_step and conversion.facts.workers > 1 and not _is_private(conversion, call)
     if call in model.after_update or (is_together and (is_own or compounds(conversion, made))):
         model.shared_assignments.add(call)
     return call in model.shared_assignments
+
+
+def _is_private(conversion: Conversion, call: ast.AST) -> bool:
+    """Whether this assigns to variables that each worker placed on itself."""
+    jobs = {job for stack, job in conversion.facts.writes if stack and conversion.code.at(stack[-1]) is call}
+    return conversion.facts.has_own_variables and bool(jobs) and conversion.plan.ps_job not in jobs
 
 
 def follows_update(conversion: Conversion, node: ast.AST) -> bool:
@@ -66,7 +72,7 @@ def _is_operand(conversion: Conversion, node: ast.AST) -> bool:
 def check_copies(conversion: Conversion, call: ast.AST, fetches: Iterable[Fetch]) -> None:
     """Lists an assignment after which the copies may differ. Before the first update, the chief's values go to all."""
     made, model = assignment_at(conversion, call), conversion.model
-    if not made or conversion.facts.workers < 2 or not conversion.target.is_lock_step:
+    if not made or conversion.facts.workers < 2 or not conversion.target.is_lock_step or _is_private(conversion, call):
         return
     for fetch in fetches:
         is_training = fetch in model.training
@@ -128,9 +134,29 @@ def _may_differ(conversion: Conversion, made: Assignment, fetch: Fetch) -> bool:
     sources: list[ast.AST] = [] if tensors else [made.value]
     if fetch.feed and any(tensor.inputs for tensor in tensors):
         sources += getattr(fetch.feed, "values", [fetch.feed])
-    for place in [fetch.call, *_calls_around(conversion, fetch.call)]:
-        sources += [outer.test for outer in code.ancestors(place) if isinstance(outer, ast.If | ast.IfExp)]
+    sources += _conditions(conversion, fetch)
     return any(_is_workers_own(conversion, node) for node in _behind(conversion, sources))
+
+
+def _conditions(conversion: Conversion, fetch: Fetch) -> list[ast.AST]:
+    places = [fetch.call, *_calls_around(conversion, fetch.call)]
+    outers = [outer for place in places for outer in conversion.code.ancestors(place)]
+    return [
+        each.test for each in outers if isinstance(each, ast.If | ast.IfExp) and each in conversion.model.shown_at_first
+    ]
+
+
+def is_in_step(conversion: Conversion, fetch: Fetch) -> bool:
+    """Whether every worker runs this after the same training steps, and so can meet the others in it."""
+
+    def loop_of(each: Fetch) -> ast.AST | None:
+        return next(
+            (outer for outer in conversion.code.ancestors(each.call) if isinstance(outer, ast.For | ast.While)), None
+        )
+
+    is_beside = loop_of(fetch) in set(map(loop_of, conversion.model.training)) - {None}
+    is_own = any(_is_workers_own(conversion, node) for node in _behind(conversion, _conditions(conversion, fetch)))
+    return is_beside and not is_own and not _is_partial(conversion, fetch)
 
 
 def _behind(conversion: Conversion, nodes: list[ast.AST]) -> Iterator[ast.AST]:

@@ -18,7 +18,9 @@ class Gaps:
         self.fixed = {value for fetch in conversion.model.fetches for value in self.values(fetch.wanted)}
         for node in conversion.shown():
             if (
-                isinstance(node, ast.Starred)
+                isinstance(
+                    node, ast.Starred | ast.Yield
+                )  # who unpacks what is yielded, or a thread's `args`, is unknown
                 or (isinstance(node, ast.Subscript) and constant_index(node.slice) is None)
                 or (isinstance(node, ast.keyword) and node.arg == "args")
             ):

@@ -4,7 +4,7 @@ import ast
 import difflib
 from dataclasses import dataclass, replace
 
-from tfmigrate_sync.convert.code import Code
+from tfmigrate_sync.convert.code import Code, method_name, receiver
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.launch.plan import Plan
 from tfmigrate_sync.source.program import Module
@@ -18,6 +18,17 @@ class Cut:
     is_method: bool
     last_built: ast.stmt
     rest: list[ast.stmt]
+    graph_block: ast.stmt | None = None  # the `with` of a graph, if both halves are inside one
+
+
+def opens_graph(code: Code, statement: ast.AST) -> bool:
+    """Whether this is `with tf.Graph().as_default():`, perhaps with a device after it."""
+    context = statement.items[0].context_expr if isinstance(statement, ast.With) else None
+    return (
+        isinstance(context, ast.Call)
+        and method_name(context) == "as_default"
+        and code.api(receiver(context)) == "Graph"
+    )
 
 
 def _names(nodes: list[ast.AST], context: type) -> list[str]:
@@ -52,7 +63,7 @@ def halved(plan: Plan, code: Code, cut: Cut) -> Plan:
     name = f"prepare_{function.name.lstrip('_')}"
     while code.mentions(name) or name in code.attributes:
         name += "_"
-    own = [function.args.args[0].arg] * cut.is_method
+    own = [each.arg for each in function.args.args[: cut.is_method]]
     lines = code.module(function).text.split("\n")
     outer, inner = (lines[each.lineno - 1][: each.col_offset] for each in (function, function.body[0]))
     has_docstring = ast.get_docstring(function) is not None
@@ -60,6 +71,17 @@ def halved(plan: Plan, code: Code, cut: Cut) -> Plan:
     opening_end = (function.body[0].end_lineno or 0) if has_docstring else body_start
     certain = {vars(node)["id"] for node in bound if isinstance(node, ast.Name) and _is_certain(code, node, cut)}
     unsure = [each for each in _names(bound, ast.Store) if each not in certain and each not in cut.given]
+    reopened = []
+    if isinstance(block := cut.graph_block, ast.With):
+        graph = getattr(block.items[0].optional_vars, "id", None)
+        if not graph:
+            graph, (row, column) = (
+                f"graph_of_{function.name}",
+                (block.lineno - 1, block.items[0].context_expr.end_col_offset),
+            )
+            lines[row] = f"{lines[row][:column]} as {graph}{lines[row][column:]}"
+        handed = [*handed, graph] if graph not in handed else handed
+        reopened = [f"{inner}with {graph}.as_default():"]
     halves = [
         f"{outer}def {name}({', '.join([*own, *first])}):",
         *[f"{inner}{' = '.join(unsure)} = None"] * bool(unsure),
@@ -68,9 +90,10 @@ def halved(plan: Plan, code: Code, cut: Cut) -> Plan:
         *[""] * (1 if outer else 2),
         f"{outer}def {function.name}({', '.join([*own, *second, *handed])}):",
         *(
-            lines[cut.rest[0].lineno - 1][: cut.rest[0].col_offset] + each.strip()
+            (inner if reopened else lines[cut.rest[0].lineno - 1][: cut.rest[0].col_offset]) + each.strip()
             for each in lines[body_start:opening_end]
         ),
+        *reopened,
     ]
     while not lines[end].strip():
         end += 1

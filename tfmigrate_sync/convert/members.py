@@ -15,6 +15,7 @@ _SUCCESSORS = {
     "Optimizer": "optimizers.Optimizer",
     "ReaderBase": "queues._FileReader",
     "Saver": "checkpoints.Saver",
+    "Supervisor": "loops.Loop loops.SavingLoop loops.SummarizingLoop",
     "VariableScope": "weights.Scope",
 }
 
@@ -22,6 +23,8 @@ _SUCCESSORS = {
 def leave_missing_members(conversion: Conversion) -> None:
     for node in conversion.shown():
         if isinstance(node, ast.Attribute) and not conversion.plumbing(node) and not conversion.code.api(node):
+            if conversion.is_replaced(node):
+                continue
             owners = {
                 name for each in conversion.values(node.value) if isinstance(each, Plain) for name in each.classes
             }

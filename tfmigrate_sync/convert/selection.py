@@ -8,7 +8,7 @@ from tfmigrate_sync.convert.code import Scope, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement
 from tfmigrate_sync.convert.fetches import SLIM_LOOP
-from tfmigrate_sync.convert.halves import Cut
+from tfmigrate_sync.convert.halves import Cut, opens_graph
 from tfmigrate_sync.convert.outside import runs_once
 from tfmigrate_sync.convert.untangle import Tangled
 from tfmigrate_sync.convert.values import leaves
@@ -72,12 +72,13 @@ class Selection:
         self._check_late(late)
 
     def _find_cut(self, statement: ast.AST | None) -> Cut | None:
-        """Where the function that a statement calls, or the one that it calls in turn, goes from building to running."""
+        """Where the function that a statement calls, or one that it calls in turn, goes from building to running."""
         code, values, call = self.code, self.values, getattr(statement, "value", None)
         if not isinstance(call, ast.Call) or len(values.callees(call)) != 1:
             return None
         function, shown = values.callees(call)[0], set(self.conversion.shown())
         block, is_last = function.body, True
+        graphs: list[ast.stmt] = []
         while True:
             units = [code.statement(each) for each in block]
             at = next((at for at, unit in enumerate(units) if self._runs_graph(unit)), None)
@@ -86,11 +87,8 @@ class Selection:
             inner = block[at]
             if not isinstance(inner, ast.With | ast.If):
                 return self._find_cut(inner)
-            is_last &= (
-                inner is block[-1]
-                and inner not in shown
-                and "as_default" not in ast.unparse(getattr(inner, "items", []))
-            )
+            is_last &= inner is block[-1] and (inner not in shown or opens_graph(code, inner))
+            graphs += [inner] * ("as_default" in " ".join(map(ast.unparse, getattr(inner, "items", []))))
             block = getattr(inner, "orelse", None) or inner.body
         built = [
             each
@@ -102,7 +100,7 @@ class Selection:
         is_usual &= shown.intersection(values.callers(function)) == {call} and function.name != "__init__"
         is_usual &= not any(isinstance(node, ast.Global | ast.Nonlocal | ast.Yield) for node in ast.walk(function))
         is_usual &= isinstance(call.func, ast.Attribute) or code.module(call) is code.module(function)
-        if not (built and is_last and is_usual):
+        if not (built and is_last and is_usual and len(graphs) < 2 and all(opens_graph(code, each) for each in graphs)):
             return None
         if any(isinstance(n, ast.Return) and n.lineno < built[-1].lineno and code.scope(n) is function for n in shown):
             return None
@@ -113,7 +111,7 @@ class Selection:
         if not set(parameters.args[is_method:]) <= passed.keys():
             return None
         given = {each.arg: passed[each] for each in parameters.args[is_method:]}
-        return Cut(call, function, given, is_method, built[-1], block[block.index(built[-1]) + 1 :])
+        return Cut(call, function, given, is_method, built[-1], block[block.index(built[-1]) + 1 :], *graphs)
 
     def _refusal(self, message: str, statement: Statement) -> Refusal:
         return Refusal(message, self.code.location(statement.node or self.host))

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from tfmigrate_sync.convert.code import Code, literal, method_name, receiver
 from tfmigrate_sync.record.facts import (
@@ -78,8 +78,23 @@ class Values:
             return frozenset()
         if node not in self._known:
             self._known[node] = frozenset()  # what a chain that leads back here finds
-            self._known[node] = self.recorded(node) or frozenset(self._infer(node))
+            self._known[node] = self.recorded(node) or frozenset(self._infer(node)) or self._of_twins(node)
         return self._known[node]
+
+    def _of_twins(self, node: ast.AST) -> frozenset[Value]:
+        """What the same member of the same object was on a line that did run."""
+        base = node
+        while isinstance(base, ast.Attribute) or (isinstance(base, ast.Subscript) and literal(base.slice) is not ...):
+            base = base.value
+        twins = []
+        for use in (
+            [use for each in self.code.definitions(base) for use in self.code.uses(each)] if base is not node else []
+        ):
+            outer = [each for each in islice(self.code.ancestors(use), 3) if type(each) is type(node)]
+            twins += [each for each in outer if self.recorded(each) and ast.unparse(each) == ast.unparse(node)]
+        return frozenset(
+            value for twin in twins for value in self.recorded(twin) if isinstance(value, Tensor | Variable)
+        )
 
     def is_a(self, node: ast.AST | None, *classes: str) -> bool:
         return any(is_of(value, *classes) for value in self(node))

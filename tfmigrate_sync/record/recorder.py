@@ -10,7 +10,7 @@ from typing import Any
 
 from tfmigrate_compat.task import Task
 from tfmigrate_sync.launch.probe import Probe
-from tfmigrate_sync.record.facts import Aggregation, Facts, Run, Stack, Variable
+from tfmigrate_sync.record.facts import Aggregation, Facts, Run, Span, Stack, Variable
 from tfmigrate_sync.record.instrument import OBSERVER, Instrumenter
 from tfmigrate_sync.record.successors import find_successors
 from tfmigrate_sync.source.program import Module
@@ -44,7 +44,8 @@ class Recorder(Probe):
 
         def created(op: Any, *_: Any, **__: Any) -> None:
             if not op.graph.building_function:
-                self.origins[op] = stack()
+                # Keras makes this input within whichever call first needs it, which may make another too.
+                self.origins[op] = (Span("", 0, 0, 0, 0),) if op.name.endswith("keras_learning_phase") else stack()
                 self.facts.has_own_variables |= op.type in ("VariableV2", "VarHandleOp") and is_own(op.device)
 
         def is_own(device: Any) -> bool:

@@ -117,9 +117,8 @@ def _follow_imports(
         path, package = found[importer], _package(found[importer], importer)
         tree = tree_of(path, importer)
         search_path.follow_edits(tree, path)
-        for name in dict.fromkeys(
-            each for name in imported_names(tree, package) for each in search_path.expanded(name)
-        ):
+        names = [each for written in imported_names(tree, package) for each in search_path.expanded(written)]
+        for name in dict.fromkeys(names):
             located = search_path.find(name)
             if not located and package and not is_installed(name.partition(".")[0]):
                 name = f"{package}.{name}"

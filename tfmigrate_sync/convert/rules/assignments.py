@@ -26,7 +26,7 @@ def apply(conversion: Conversion) -> None:
 def _convert(conversion: Conversion, call: ast.Call, made: Assignment) -> None:
     if call in conversion.model.announced:
         sign = {"assign_add": " + (", "assign_sub": " - ("}.get(made.verb)
-        value = [*operand(made.variable), sign, made.value, ")"] if sign else [made.value]
+        value: list[Part] = [*operand(made.variable), sign, made.value, ")"] if sign else [made.value]
         conversion.replace(call, *written(needs("announcements.assign"), made.variable, value))
         conversion.note(call, "the other workers get this value with their next training step")
         return

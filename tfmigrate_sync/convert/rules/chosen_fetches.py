@@ -217,12 +217,13 @@ class _Names:
             found[self.of_values.setdefault(item, wish)] = item
             return f'"{self.of_values[item]}"'
 
-        if is_opened and isinstance(value, Items):
-            text = "[" + ", ".join(name(item, at) for at, item in enumerate(value.values)) + "]"
-        elif is_opened and isinstance(value, Entries):
-            keys = [(key.constant if isinstance(key, Plain) else None, item) for key, item in value.pairs]
-            text = "{" + ", ".join(f"{json.dumps(key)}: {name(item, key)}" for key, item in keys) + "}"
-        else:
-            text = name(value)
-        self.conversion.replace(node, text)
+        def opened(item: Value, *suffix: object) -> str:
+            if isinstance(item, Items) and not (suffix and item.fields):
+                return "[" + ", ".join(opened(each, *suffix, at) for at, each in enumerate(item.values)) + "]"
+            if isinstance(item, Entries):
+                keys = [(key.constant if isinstance(key, Plain) else None, each) for key, each in item.pairs]
+                return "{" + ", ".join(f"{json.dumps(key)}: {opened(each, *suffix, key)}" for key, each in keys) + "}"
+            return name(item, *suffix)
+
+        self.conversion.replace(node, opened(value) if is_opened else name(value))
         return found

@@ -16,7 +16,14 @@ _PURE_FUNCTIONS = {
     *("json.loads", "os.getenv"),
 }
 _PURE_METHODS = {"split", "join", "format", "strip", "get", "lower", "replace"}
-_PURE_APIS = {"get_default_graph", "get_collection", "no_op", "local_variables", "global_variables"}
+_PURE_APIS = {
+    "get_default_graph",
+    "get_collection",
+    "no_op",
+    "local_variables",
+    "global_variables",
+    "keras.backend.learning_phase",
+}
 _PARSING = ("ArgumentParser", "parse_args")
 _ENTRY_POINT = "main"  # which tf.app.run finds by its name
 

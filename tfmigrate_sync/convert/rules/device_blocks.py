@@ -4,6 +4,7 @@ import ast
 
 from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
+from tfmigrate_sync.convert.halves import opens_graph
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import joined, with_item
@@ -13,7 +14,7 @@ STAGE = Stage.BLOCKS
 
 def apply(conversion: Conversion) -> None:
     for node in conversion.shown():
-        if isinstance(node, ast.With):
+        if isinstance(node, ast.With) and not _starts_second_graph(conversion, node):
             owning = [item for item in node.items if _marks_owner(conversion, item.context_expr)]
             kept = [item for item in node.items if item in owning or not _is_placement(conversion, item.context_expr)]
             if not kept:
@@ -28,10 +29,26 @@ def apply(conversion: Conversion) -> None:
 def _marks_owner(conversion: Conversion, context: ast.expr) -> bool:
     """Where a worker keeps variables of its own, the blocks that named a task still say whose a variable is."""
     span, facts = conversion.code.span(context), conversion.facts
-    is_own = {own for place, own in facts.devices if place == span}
+    is_own = {own for place, own in facts.devices if place == span and method_name(context) in ("device", "")}
     if facts.has_own_variables and is_own:
         conversion.replace(context, needs("weights.on_worker"), "()" if all(is_own) else "(False)")
     return facts.has_own_variables and bool(is_own)
+
+
+def _starts_second_graph(conversion: Conversion, block: ast.With) -> bool:
+    """A graph that is built after training, to load the checkpoint into, now finds the same variables."""
+    code, order = conversion.code, conversion.facts.first_evaluated
+    context = block.items[0].context_expr
+    updates = [order.get(each.origin[-1], 0) for each in conversion.facts.aggregations]
+    if not opens_graph(code, block) or order.get(code.span(context), len(order)) < min(updates, default=len(order) + 1):
+        return False
+    places: list[ast.AST] = [block]
+    for place in places:
+        places += [call for call in conversion.values.callers(code.scope(place)) if call not in places]
+    if any(map(code.is_in_loop, places)):
+        conversion.leave(context, "this builds another graph during training, and native code has one set of variables")
+    conversion.restate(block, "with ", needs("tracing.names_anew"), "():")
+    return True
 
 
 def _is_placement(conversion: Conversion, context: ast.expr) -> bool:

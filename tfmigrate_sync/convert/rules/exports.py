@@ -7,7 +7,7 @@ from tfmigrate_sync.convert.arguments import adapt, arguments, signature, to_sup
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.fetches import exporter
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.text import joined
+from tfmigrate_sync.convert.text import Part, joined
 
 STAGE = Stage.LOOPS  # before the session that these take counts as plumbing
 
@@ -42,6 +42,6 @@ def _name_inputs(conversion: Conversion, inputs: ast.expr) -> bool:
         return False
     names = [feeds.name_of(conversion, conversion.values(each)) for each in display.values]
     if all(names):
-        pairs = [[key, f': "{name}"'] for key, name in zip(display.keys, names, strict=True) if key]
+        pairs: list[list[Part]] = [[key, f': "{name}"'] for key, name in zip(display.keys, names, strict=True) if key]
         conversion.replace(display, "{", *joined(pairs), "}")
     return all(names)

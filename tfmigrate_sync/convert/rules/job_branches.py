@@ -5,11 +5,11 @@ import operator
 from collections.abc import Callable, Container
 from typing import Any
 
+from tfmigrate_sync.convert.arguments import with_operands
 from tfmigrate_sync.convert.code import literal
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.role_inputs import input_read_by, is_in_config
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.text import Part, joined
 from tfmigrate_sync.convert.values import is_of
 from tfmigrate_sync.record.facts import Plain
 
@@ -49,11 +49,7 @@ def _drop_decided_operands(conversion: Conversion, node: ast.BoolOp) -> None:
     neutral = isinstance(node.op, ast.And)
     kept = [each for each in node.values if _decide(conversion, each) is not neutral]
     if kept and len(kept) < len(node.values):
-        word = " and " if neutral else " or "
-        grouped: list[list[Part]] = [
-            ["(", each, ")"] if isinstance(each, ast.BoolOp | ast.IfExp) else [each] for each in kept
-        ]
-        conversion.replace(node, *joined(grouped, word))
+        conversion.replace(node, *with_operands(node, kept))
 
 
 def _decide(conversion: Conversion, test: ast.expr) -> bool | None:

@@ -3,7 +3,7 @@
 import ast
 
 from tfmigrate_sync.convert import bundle, feeds
-from tfmigrate_sync.convert.chains import from_model, is_taken_by, pass_down
+from tfmigrate_sync.convert.chains import Chain, from_model, is_taken_by, pass_down
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import new
 from tfmigrate_sync.convert.imports import needs
@@ -89,7 +89,7 @@ def _pass_inputs(conversion: Conversion) -> None:
     code, model = conversion.code, conversion.model
     keys = [key for fetch in model.fetches for key in feeds.keys_of(conversion, fetch.feed)]
     fed = {key.origin for key in leaves(keys) if isinstance(key, Tensor) and key.is_input and key.origin}
-    given = {}
+    given: dict[Chain, str] = {}
     for origin in sorted(fed - model.inputs.keys()):
         call = code.at(origin[-1])
         is_models = conversion.values.is_method(call, "Sequential", "add") if call else False

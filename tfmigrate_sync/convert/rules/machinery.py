@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from tfmigrate_sync.convert.arguments import with_operands
 from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement, new
@@ -10,7 +11,6 @@ from tfmigrate_sync.convert.gaps import Gaps
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.rules.cluster_talk import prints
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.text import joined
 from tfmigrate_sync.convert.values import is_of, leaves
 from tfmigrate_sync.record.facts import SHARED, Items
 
@@ -124,12 +124,7 @@ def _never_stop(conversion: Conversion, question: ast.expr) -> None:
     test, is_negated = (outer, True) if isinstance(getattr(outer, "op", None), ast.Not) else (question, False)
     holder = code.parents[test]
     if isinstance(holder, ast.BoolOp) and isinstance(holder.op, ast.And) == is_negated:
-        others = [
-            ["(", each, ")"] if isinstance(each, ast.BoolOp | ast.IfExp) else [each]
-            for each in holder.values
-            if each is not test
-        ]
-        conversion.replace(holder, *joined(others, " and " if is_negated else " or "))
+        conversion.replace(holder, *with_operands(holder, [each for each in holder.values if each is not test]))
     elif isinstance(holder, ast.If) and not is_negated and not holder.orelse:
         conversion.remove(holder)
     else:

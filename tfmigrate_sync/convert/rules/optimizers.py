@@ -29,6 +29,10 @@ _HELPERS = "clip_gradient_norms create_train_op multiply_gradients"
 _TRAIN_OPS = same_names("contrib.training.", "slim_training", _HELPERS)
 _TRAIN_OPS |= same_names("contrib.slim.learning.", "slim_training", _HELPERS)
 _TRAIN_OPS |= same_names("contrib.layers.", "slim_training", "optimize_loss")
+_MEMBERS = {
+    "_opt": "optimizer",
+    **dict.fromkeys(("_learning_rate", "_learning_rate_tensor", "_lr", "_lr_t"), "learning_rate"),
+}
 _PLACEMENT = "gate_gradients aggregation_method colocate_gradients_with_ops"
 _METHODS = {
     "minimize": f"loss global_step var_list {_PLACEMENT} name grad_loss",
@@ -47,7 +51,11 @@ def apply(conversion: Conversion) -> None:
             conversion.add(call, "local=True")
     for node in [node for node in conversion.shown() if isinstance(node, ast.Attribute | ast.Name)]:
         is_tested = getattr(getattr(conversion.code.parents[node], "func", None), "id", "") == "isinstance"
-        if is_tested and conversion.code.api(node).startswith("train.SyncReplicasOptimizer"):
+        if (member := _MEMBERS.get(getattr(node, "attr", ""))) and conversion.values.is_a(
+            vars(node)["value"], "Optimizer"
+        ):
+            conversion.replace(node, vars(node)["value"], f".{member}")
+        elif is_tested and conversion.code.api(node).startswith("train.SyncReplicasOptimizer"):
             conversion.replace(node, needs("optimizers.Synchronous"))
     for call in conversion.calls():
         if conversion.code.api(call).startswith("train.SyncReplicasOptimizer"):

@@ -153,7 +153,12 @@ def _drop(conversion: Conversion, fetch: Fetch) -> None:
     made_by = {code.api(node) for node in _initializers(conversion, fetch) if not _is_of_metrics(conversion, node)}
     is_own_initializer = any(tensor.name.endswith("/Assign") for tensor in fetch.tensors)
     causes = [code.at(stack[-1]) for tensor in fetch.tensors for stack in tensor.effects if stack]
-    if is_late and (is_own_initializer or made_by & {*INITIALIZERS, "variables_initializer"}):
+    made = [call for call in conversion.calls() if code.api(call) in ("Variable", "get_variable")] if is_late else []
+    has_locals = any(code.api(node) == "GraphKeys.LOCAL_VARIABLES" for call in made for node in ast.walk(call))
+    resets_locals = has_locals and any(
+        code.api(node) in LOCAL_INITIALIZERS for node in _initializers(conversion, fetch)
+    )
+    if is_late and (is_own_initializer or resets_locals or made_by & {*INITIALIZERS, "variables_initializer"}):
         conversion.leave(fetch.call, "this initializes variables again after training has begun")
     elif is_late and any(map(conversion.model.is_restart, causes)):
         conversion.leave(fetch.call, "this starts an iterator inside a group; give the iterator its own call")

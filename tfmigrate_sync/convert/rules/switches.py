@@ -9,7 +9,7 @@ from tfmigrate_sync.convert.assignment import assignment_at
 from tfmigrate_sync.convert.chains import Chain, from_model, is_taken_by, pass_down
 from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
-from tfmigrate_sync.convert.copies import check_copies, classify
+from tfmigrate_sync.convert.copies import check_copies, classify, is_in_step
 from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.rules.queues import BATCHES, reads_example
 from tfmigrate_sync.convert.stages import Stage
@@ -166,7 +166,7 @@ def _check_is_synchronous(conversion: Conversion, update: ast.AST) -> None:
 
 
 def _is_shared(conversion: Conversion, metric: ast.Call, wanted: Mapping[Chain, frozenset[Fetch]]) -> bool:
-    """Whether the workers add to one metric's totals in their training steps. Other sharing is noted, and ends."""
+    """Whether the workers add to one metric's totals all at once. Other sharing is noted, and ends."""
     facts, code = conversion.facts, conversion.code
     fetches = {fetch for chain, group in wanted.items() if chain[-1] is metric for fetch in group}
     is_on_server = any(
@@ -174,7 +174,8 @@ def _is_shared(conversion: Conversion, metric: ast.Call, wanted: Mapping[Chain, 
     )
     if not is_on_server or facts.workers < 2 or all(conversion.values.ran_on_some_workers(f.call) for f in fetches):
         return False
-    if fetches <= conversion.model.training and not conversion.target.has_servers:
+    in_step = all(fetch in conversion.model.training or is_in_step(conversion, fetch) for fetch in fetches)
+    if in_step and not conversion.target.has_servers:
         return True
     conversion.note(metric, "each worker now has its own totals of this metric; they were on a parameter server")
     return False

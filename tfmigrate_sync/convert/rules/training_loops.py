@@ -39,6 +39,8 @@ def apply(conversion: Conversion) -> None:
             _start(conversion, call, [receiver(call)], None)
         elif conversion.values.is_method(call, "Supervisor", "stop", "request_stop"):
             conversion.replace(call, receiver(call), f".{method_name(call)}()")
+        elif conversion.values.is_method(call, "Supervisor", "stop_on_exception", "wait_for_stop"):
+            conversion.replace(call, receiver(call), f".coord.{method_name(call)}()")
         elif conversion.values.is_method(call, "Supervisor", "loop"):
             conversion.leave(call, f"a Supervisor's `{method_name(call)}` has no native form here")
     for node in conversion.shown():
@@ -98,6 +100,11 @@ def _supervisor(conversion: Conversion, call: ast.Call) -> None:
             "SummarizingLoop" if {"summary_computed", "summary_writer"} & conversion.code.attributes else "SavingLoop"
         )
         loop = written(needs(f"loops.{kind}"), given["logdir"], **common, **options)
+    elif any(
+        getattr(node, "attr", "") == "saver" and conversion.values.is_a(vars(node)["value"], "Supervisor")
+        for node in conversion.shown()
+    ):
+        loop = written(needs("loops.SavingLoop"), "None", **common, saver=given.get("saver"))
     else:
         loop = written(needs("loops.Loop"), **common)
     conversion.replace(call, *loop)

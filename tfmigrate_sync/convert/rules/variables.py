@@ -61,8 +61,8 @@ def _name_of_operation(conversion: Conversion, node: ast.AST) -> None:
 def _declaration(conversion: Conversion, call: ast.Call, api: str) -> None:
     given = arguments(conversion, call)
     keys = [conversion.code.api(each) for each in getattr(given.get("collections"), "elts", [])]
-    is_own = keys == ["GraphKeys.LOCAL_VARIABLES"] and conversion.values.ran_on_some_workers(call)
-    ignored = ["use_resource", *["collections"] * bool(keys and (is_own or set(keys) <= _USUAL_COLLECTIONS))]
+    is_unsaved = keys == ["GraphKeys.LOCAL_VARIABLES"]
+    ignored = ["use_resource", *["collections"] * bool(keys and (is_unsaved or set(keys) <= _USUAL_COLLECTIONS))]
     initial = given.get("initial_value" if api == "Variable" else "initializer")
     kinds = conversion.values(initial)
     is_value = bool(kinds) and not any(map(_is_callable, kinds))
@@ -75,6 +75,8 @@ def _declaration(conversion: Conversion, call: ast.Call, api: str) -> None:
     to_support(conversion, call, "weights.variable" if api == "Variable" else "weights.get", renamed, ignored)
     if conversion.values.ran_on_some_workers(call):
         conversion.add(call, "local=True")
+    if is_unsaved:
+        conversion.add(call, "saved=False")
 
 
 def _is_callable(value: object) -> bool:

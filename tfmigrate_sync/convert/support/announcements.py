@@ -67,9 +67,12 @@ def _spread(names: tuple[str, ...]) -> None:
 
 @functools.cache
 def _then_spreading(step: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
-    return tf.function(
-        lambda *step_inputs: (step(*step_inputs), _spread(names))[0], autograph=False, reduce_retracing=True
-    )  # type: ignore[func-returns-value]
+    def both(*step_inputs: Any) -> Any:
+        values = step(*step_inputs)
+        _spread(names)
+        return values
+
+    return tf.function(both, autograph=False, reduce_retracing=True)
 
 
 def _spreading(step: Callable[..., Any], is_training: bool) -> Callable[..., Any]:

@@ -13,7 +13,8 @@ class Signature(NamedTuple):
     outputs: Any  # picks the response from the model's outputs; or a dict of functions, each of which picks a part
 
     def function(self) -> Callable[..., Any]:
-        model, specs = tracing.collected("model")[-1], {}
+        model = tracing.collected("model")[-1]
+        specs: dict[str, tf.TensorSpec] = {}
 
         def respond(**given: Any) -> dict[str, tf.Tensor]:
             with tracing.apart():

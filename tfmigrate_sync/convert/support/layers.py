@@ -62,7 +62,15 @@ def _layer(
     reuse: bool | None = None,
 ) -> tf.Tensor:
     with weights.scope(name or (product.default_name if reuse else None), product.default_name, reuse=reuse):
-        kernel = weights.get("kernel", product.shape, product.dtype, kernel_initializer, kernel_regularizer, trainable, constraint=kernel_constraint)
+        kernel = weights.get(
+            "kernel",
+            product.shape,
+            product.dtype,
+            kernel_initializer,
+            kernel_regularizer,
+            trainable,
+            constraint=kernel_constraint,
+        )
         outputs = product.compute(kernel)
         if use_bias:
             size = outputs.shape[-1:]

@@ -30,6 +30,10 @@ class Optimizer:
         self.name, self.settings, self.slots, self.options = name, settings, slots, options
         self.number = tracing.occurrence("optimizer")  # the same in each pass, whichever optimizers that pass applies
 
+    @property
+    def learning_rate(self) -> tf.Tensor:
+        return tf.convert_to_tensor(self.settings["lr"])
+
     def compute_gradients(
         self, loss: tf.Tensor, var_list: Sequence[tf.Variable] | None = None, needed: bool = True
     ) -> list[Any]:
@@ -48,6 +52,8 @@ class Optimizer:
         pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
         if not pairs:
             raise ValueError("No variable has a gradient.")
+        with tf.name_scope("gradients"):  # also those that were worked out by hand
+            pairs = [(tf.identity(gradient), variable) for gradient, variable in pairs]
         variables = [variable for _, variable in pairs]
         tracing.collect("gradients", [gradient for gradient, _ in pairs])
         shared_state = self.shared_state(variables[0])

@@ -42,6 +42,22 @@ def apart() -> Iterator[None]:
             current = outside
 
 
+@contextmanager
+def names_anew() -> Iterator[None]:
+    """Numbers layers from the start again, so that a network which is built a second time finds its variables."""
+    counts = current.counts
+    named = [key for key in counts if isinstance(key, tuple) and key[0] in ("scope", "name", "variable")]
+    earlier = {key: counts.pop(key) for key in named}
+    lists = {
+        key: take(key) for key in ("variables", "trainable_variables", "losses", "regularization_losses", "summaries")
+    }
+    try:
+        yield
+    finally:
+        counts |= Counter(earlier)
+        current.collections |= lists
+
+
 def occurrence(key: Hashable) -> int:
     """How often this pass has met `key` before."""
     current.counts[key] += 1

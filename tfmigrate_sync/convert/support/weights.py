@@ -12,6 +12,7 @@ from . import cluster, initializers, tracing
 
 by_name: dict[str, tf.Variable] = {}
 shared: dict[str, tf.Variable] = {}  # the ones that are not one worker's own
+unsaved: set[str] = set()  # those that checkpoints leave out
 slices: dict[str, str] = {}  # where each part of a partitioned variable lies in the whole
 constraints: dict[str, Callable[[tf.Variable], tf.Tensor]] = {}  # what an optimizer assigns after its update
 default_initializer = initializers.glorot()
@@ -123,18 +124,25 @@ def named(
             else:
                 by_name[name] = shared[name] = cluster.shared_variable(name, value, trainable, beside)
     if not tracing.occurrence(("variable", name)):
-        tracing.collect("variables", by_name[name])
+        tracing.collect("local_variables" if name in unsaved else "variables", by_name[name])
         if trainable:
             tracing.collect("trainable_variables", by_name[name])
     return by_name[name]
 
 
 def variable(
-    initial_value: Any, trainable: bool = True, name: str | None = None, dtype: Any = None, local: bool = False
+    initial_value: Any,
+    trainable: bool = True,
+    name: str | None = None,
+    dtype: Any = None,
+    local: bool = False,
+    saved: bool = True,
 ) -> tf.Variable:
     """A new variable. Inside the model, pass the initial value as a function, so that it is computed only once."""
     path = "/".join(filter(None, [tf.get_current_name_scope(), name or "Variable"]))
-    return named(tracing.unique_name(path, "name"), initial_value, dtype, trainable, local)
+    path = tracing.unique_name(path, "name")
+    unsaved.update([] if saved else [path])
+    return named(path, initial_value, dtype, trainable, local)
 
 
 def get(
@@ -148,9 +156,11 @@ def get(
     local: bool = False,
     partitioner: Any = None,
     constraint: Callable[[tf.Variable], tf.Tensor] | None = None,
+    saved: bool = True,
 ) -> Any:
     """The variable called `name` in the current scope, made on first use."""
     path = current_scope().below(name)
+    unsaved.update([] if saved else [path])
     if getter := current_scope().custom_getter:
         given = {"shape": shape, "dtype": dtype or tf.float32, "initializer": initializer, "regularizer": regularizer}
         return getter(getter=_get_by_path, name=path, trainable=trainable, initial_value=initial_value, **given)

@@ -83,7 +83,7 @@ class LSTMBlockFusedCell(_Cell):
         super().__init__(rnn.LSTMStateTuple(num_units, num_units), num_units, reuse)
         self.forget_bias, self.name = forget_bias, name or "lstm_fused_cell"
 
-    def __call__(  # type: ignore[override]
+    def __call__(
         self, inputs: tf.Tensor, initial_state: Any = None, dtype: Any = None, sequence_length: Any = None
     ) -> Step:
         times, batch = tf.shape(inputs)[0], tf.shape(inputs)[1]

@@ -44,7 +44,7 @@ def measure(width: int, steps: int) -> Cost:
 
 
 def _shares(pid: int) -> dict[str, int]:
-    found = re.findall(r"(Pss\w*): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text())
+    found = re.findall(r"\b(Pss\w*): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text())
     return {kind: 1024 * int(size) for kind, size in found}
 
 

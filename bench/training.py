@@ -12,7 +12,6 @@ import psutil
 from bench.processes import Command, running, with_descendants
 
 _WARM_UP = 2  # reports; the first steps build graphs and fill caches
-_WARM_UP_UPDATES = 5  # for each process; a coordinator's step is compiled anew on each worker that gets it
 _PATIENCE = 90  # seconds
 
 
@@ -26,7 +25,7 @@ class Training:
 def watch(commands: Sequence[Command], log: Path, windows: int, share_import: bool = True) -> Training:
     with running(commands, log, share_import) as started:
         skipped = _await_reports(_WARM_UP, log, started)
-        while skipped[-1][0] < _WARM_UP_UPDATES * len(commands):
+        while skipped[-1][0] < len(commands) ** 2:  # under a coordinator, each task compiles each worker's step
             skipped = _await_reports(len(skipped) + 1, log, started)
         processes = with_descendants(started)
         cpu, began = -_cpu_time(processes), time.monotonic()

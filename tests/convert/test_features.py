@@ -14,12 +14,11 @@ from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.verify import compare
 
 SCRIPTS = Path(__file__).with_name("fixtures") / "scripts"
+SLOW_SCRIPTS = """contrib_cells contrib_helpers fed_datasets fed_gradients many_layers more_gradients numbered_inputs
+    own_accumulators session_first single_examples slim_training supervisor_members two_datasets"""
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["contrib_cells", "contrib_helpers", "fed_datasets", "fed_gradients", "many_layers", "more_gradients", "numbered_inputs", "own_accumulators", "session_first", "single_examples", "slim_training", "supervisor_members", "two_datasets"],
-)
+@pytest.mark.parametrize("name", SLOW_SCRIPTS.split())
 @pytest.mark.slow
 def test_converts_to_an_equal_script(name, convert_script):
     convert_script(SCRIPTS / f"{name}.py").assert_equal()

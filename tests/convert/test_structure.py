@@ -100,7 +100,7 @@ def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
             if i == 100:
                 sess.run(init)  # left
             if i == 100 and index == 0:
-                sess.run(w.assign([0.0]))  # left
+                sess.run(w.assign([0.0]))  # announced
             if i == 100:
                 sess.run(w.assign_add([1.0]))  # left
             if i == 100:
@@ -108,12 +108,12 @@ def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
             if i == 100:
                 sess.run_step_fn(print)  # left
             if i == 100:
-                sess.run(w.assign([float(index)]))  # left
+                sess.run(w.assign([float(index)]))  # announced
             if i == 100:
                 mine = sess.run(loss, feed)
-                w.load([mine], sess)  # left
+                w.load([mine], sess)  # announced
                 if mine < 1:
-                    sess.run(w.assign([0.0]))  # left
+                    sess.run(w.assign([0.0]))  # announced
             if i == 100:
                 sess.run(w.assign(w * 0.5))  # left
             if i == 100:
@@ -122,7 +122,14 @@ def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
         """,
     )
     marked = {number for number, line in enumerate(text.split("\n"), 1) if line.endswith("# left")}
-    assert {line for line, _ in convert_script(text).left} == marked
+    result = convert_script(text)
+    assert {line for line, _ in result.left} == marked
+    assert ["announcements.assign(" in line for line in result.text.split("\n") if "# announced" in line] == [True] * 4
+
+
+def test_a_worker_that_only_watches_makes_the_target_parameter_servers(convert_script):
+    text = script().replace("sess.run(train, feed)", "sess.run(train if index == 0 else loss, feed)")
+    assert convert_script(text).converted.target.strategy == "ParameterServerStrategy"
 
 
 def test_workers_whose_rates_drift_apart_after_the_window_fail_clearly(convert_script, run_script):

@@ -48,6 +48,8 @@ def choose(facts: Facts, asked: Choice | None = None) -> Target:
     elif uneven:
         reason = f"each update takes {min(uneven)} gradients from {facts.workers} workers"
         change = f"each update took {min(uneven)} gradients; now it waits for one from each worker"
+    elif 0 < facts.trainers < facts.workers and asked != "mirrored":
+        return Target(True, True, "a worker only watches the others, and mirrored workers must all train")
     elif asked == "ps":
         return Target(True, True, "you asked for it; the steps stay synchronous")
     else:

@@ -62,6 +62,23 @@ class Values:
             is_constructor = function.name == "__init__" and isinstance(owner, ast.ClassDef)
             self._by_name[vars(owner)["name"] if is_constructor else function.name].append(function)
         self._callees = {node: self._find_callees(node) for node in code.nodes if isinstance(node, ast.Call)}
+        self._find_callers()
+        # A line that never ran was matched by name, as `sess.run` is with a method `run` of the user's.
+        guessed = [
+            call
+            for call, found in self._callees.items()
+            if found and method_name(call) and not self.recorded(call.func)
+        ]
+        for call in guessed:
+            if (owners := self(receiver(call))) and all(
+                is_of(owner, "BaseSession", "_MonitoredSession", "Saver", "Optimizer") and isinstance(owner, Plain)
+                for owner in owners
+            ):
+                self._callees[call] = []
+        self._known.clear()
+        self._find_callers()
+
+    def _find_callers(self) -> None:
         self._callers: dict[ast.AST, list[ast.Call]] = defaultdict(list)
         for call, callees in self._callees.items():
             for function in callees:
@@ -302,7 +319,12 @@ class Values:
         if seen := [value for use in own_uses for value in self.recorded(use)]:
             return seen
         if isinstance(target, ast.arg):
-            return [value for argument in self.given_for(target) for value in self(argument)]
+            function = code.scope(target)
+            is_first = isinstance(function, ast.FunctionDef) and function.args.args[:1] == [target]
+            calls = [
+                call for call in self.callers(function) if is_first and method_name(call) == vars(function)["name"]
+            ]
+            return [value for argument in self.given_for(target) or map(receiver, calls) for value in self(argument)]
         match parent := code.parents[target]:
             case ast.Tuple(elts=targets) if not code.assigned(target):
                 return [item for value in self(code.assigned(parent)) for item in item_of(value, targets.index(target))]

@@ -132,7 +132,7 @@ class Facts:
     successors: dict[str, Successor] = field(default_factory=dict)
     devices: set[tuple[Span, bool]] = field(default_factory=set)  # a call that names a task, and whether its own
     has_own_variables: bool = False  # some lie on the worker that made them
-    has_trained: bool = False
+    trainers: int = 0  # the workers that made an update
 
     def add(self, other: "Facts") -> None:
         self.workers += other.workers
@@ -148,4 +148,4 @@ class Facts:
         self.successors |= other.successors
         self.devices |= other.devices
         self.has_own_variables |= other.has_own_variables
-        self.has_trained |= other.has_trained
+        self.trainers += other.trainers

@@ -21,7 +21,7 @@ def record(launcher: Launcher, plan: Plan, names: set[str], cwd: Path | None = N
         if job != plan.ps_job and isinstance(found, Facts):
             facts.add(found)
     # Code after a loop that was cut short may well fail. What did not run is converted from the source alone.
-    if not (facts.has_trained and facts.successors):
+    if not (facts.trainers and facts.successors):
         if failure := outcome.failure:
             problem = f"the script fails before it has trained, so it cannot be converted: {failure.summary}"
             raise Refusal(f"{problem} (in {failure.task})", failure.location or Location(plan.program.script))

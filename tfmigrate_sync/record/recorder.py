@@ -109,7 +109,7 @@ class Recorder(Probe):
             self.facts.values[span] = {describe(thing) for thing in things}
             self.facts.evaluated_by[span] = {self.rank}
             self.facts.first_evaluated[span] = len(self.facts.first_evaluated)
-        self.facts.has_trained = self.updates > 0
+        self.facts.trainers = int(self.updates > 0)
         if self.rank == 0:
             self.facts.successors = find_successors(self.names)
         return self.facts

@@ -75,8 +75,8 @@ def test_only_the_users_modules_see_the_old_api(check, write_script):
         deprecation.switch = 1
         assert sys.modules["tensorflow.python.util.deprecation"].switch == 1
 
-        assert not hasattr(tf, "estimator") and not hasattr(tf.contrib, "gan") and not hasattr(tf.nn, "rellu")
-        for statement in "import tensorflow.contrib.gan", "from tensorflow import estimator", "import tensorflow.no":
+        assert not hasattr(tf.estimator, "Estimator") and not hasattr(tf.contrib, "gan") and not hasattr(tf.nn, "rellu")
+        for statement in "import tensorflow.contrib.gan", "from tensorflow.contrib import gan", "import tensorflow.no":
             try:
                 exec(statement)
             except ImportError:
@@ -126,7 +126,7 @@ def test_bare_names_are_tensorflow_2s_only_if_every_old_one_goes_through_compat(
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("tf.estimator.Estimator(None)", "tf.estimator is not provided: Estimators were removed"),
+        ("tf.estimator.Estimator(None)", "tf.estimator.Estimator is not provided: Estimators were removed"),
         ("from tensorflow.contrib.tpu import TPUConfig", "tf.contrib.tpu is not provided"),
         ("tf.contrib.learn.DNNClassifier", "tf.contrib.learn.DNNClassifier is not provided: only its MNIST"),
     ],

@@ -52,7 +52,8 @@ def _load_directly(conversion: Conversion) -> None:
     for call in conversion.calls():
         if method_name(call) == "load" and (made := assignment_at(conversion, call)):
             check_copies(conversion, call, [Fetch(call, call)])
-            conversion.replace(call, *operand(made.variable), ".assign(", made.value, ")")
+            if call not in conversion.model.announced:  # which `assignments` then converts
+                conversion.replace(call, *operand(made.variable), ".assign(", made.value, ")")
 
 
 def _look_up_names(conversion: Conversion, paths: Paths) -> None:

@@ -86,7 +86,7 @@ class CoordinatorObserver(FunctionObserver):
     def _is_watched(self) -> bool:
         return self._crew.role.is_watched and super()._is_watched()
 
-    def _is_feeder(self) -> bool:
+    def is_feeder(self, is_training: bool) -> bool:
         return False  # the crew knows which threads are workers
 
     @contextmanager

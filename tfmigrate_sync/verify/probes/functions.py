@@ -68,9 +68,8 @@ class FunctionObserver(Observer):
         """Whether this thread's operations run now, and are a worker's."""
         return context.executing_eagerly()
 
-    def _is_feeder(self) -> bool:
-        """Whether this thread runs beside the training loop, at moments of its own."""
-        return threading.current_thread() is not threading.main_thread() and not distribute_lib.has_strategy()
+    def is_feeder(self, is_training: bool) -> bool:
+        return super().is_feeder(is_training) and not distribute_lib.has_strategy()  # a replica has a thread too
 
     def _turn(self, takes_gradients: bool) -> AbstractContextManager[object]:
         """What surrounds a call. A task of one worker has nobody to wait for."""
@@ -80,7 +79,7 @@ class FunctionObserver(Observer):
         call_flat, run = concrete_function.ConcreteFunction._call_flat, distribute_lib.StrategyBase.run
 
         def call_function(function: Any, tensor_inputs: list[Any], captured_inputs: list[Any]) -> Any:
-            if not self._is_watched() or (self._is_feeder() and not self._is_training(function)):
+            if not self._is_watched() or self.is_feeder(self._is_training(function)):
                 return call_flat(function, tensor_inputs, captured_inputs)
             named = [(placeholder.op.name, t) for placeholder, t in zip(function.inputs, tensor_inputs, strict=False)]
             return self._observe(

@@ -40,6 +40,7 @@ class Observer:
         self._workers = [Worker(worker)]
         self._referee, self._end_task = referee, end_task
         self._speaking = threading.Lock()
+        self._trainer = threading.main_thread()
 
     @property
     def worker(self) -> Worker:
@@ -75,6 +76,12 @@ class Observer:
         self._end_task()
         while True:
             threading.Event().wait()
+
+    def is_feeder(self, is_training: bool) -> bool:
+        """Whether the thread that makes a call runs beside the training loop, at moments of its own."""
+        if is_training:
+            self._trainer = threading.current_thread()
+        return threading.current_thread() not in (threading.main_thread(), self._trainer)
 
     def record(
         self, training: bool, inputs: Iterable[Value], results: Iterable[Value], at: Location | None = None

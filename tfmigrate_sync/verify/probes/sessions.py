@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import wraps
@@ -82,9 +81,8 @@ class SessionObserver(OriginalObserver):
         Member.report_blocked = report_blocked  # type: ignore[assignment,method-assign]
 
     def _observe(self, session: Any, fetches: Any, feed: Any, **options: Any) -> Any:
-        is_feeder = threading.current_thread() is not threading.main_thread()  # it runs at moments of its own
-        graph, from_user = session.graph, self._is_called_by_user() and not is_feeder
-        training = sync.is_training(graph, fetches)
+        graph, training = session.graph, sync.is_training(session.graph, fetches)
+        from_user = self._is_called_by_user() and not self.is_feeder(training)
         if not (from_user or training):
             return self._run(session, fetches, feed or None, **options)
         if training or (self.terms.workers > 1 and not updates_in(graph) and graphs.needs_gradients(graph, fetches)):

@@ -109,7 +109,10 @@ class Code:
         return next(scopes, self.document(node).tree)
 
     def is_in_loop(self, node: ast.AST) -> bool:
-        return any(isinstance(each, ast.For | ast.While) for each in self.ancestors(node))
+        """What a `for` goes through is evaluated once, and so is not in that loop."""
+        chain = [node, *self.ancestors(node)]
+        loops = [each for each in chain[1:] if isinstance(each, ast.For | ast.While)]
+        return any(getattr(loop, "iter", None) not in chain for loop in loops)
 
     def call_of(self, function: ast.AST) -> ast.Call | None:
         parent = self.parents.get(function)

@@ -4,7 +4,7 @@ import ast
 from collections import defaultdict
 from functools import cached_property
 
-from tfmigrate_sync.convert.code import Scope, method_name
+from tfmigrate_sync.convert.code import Scope, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement, new
 from tfmigrate_sync.convert.fetches import Fetch, find_fetches
@@ -99,9 +99,26 @@ class Model:
         """Otherwise it asks only for variables, for constants that stay outside the model, or for plumbing."""
         constants = [each for each in fetch.tensors if each.origin and not self.conversion.plumbing.is_gone(each)]
         makers = {self.code.at(each.origin[-1]) for each in constants} - self._fetched
-        return self._is_computed(fetch) or any(
-            node in self.traced and method_name(node) != "string_handle" for node in makers
+        return (
+            self._is_computed(fetch)
+            or self._feeds_first_summary(fetch)
+            or any(node in self.traced and method_name(node) != "string_handle" for node in makers)
         )
+
+    def _feeds_first_summary(self, fetch: Fetch) -> bool:
+        """The chief's first run of a monitored session also wrote the summaries, and read a batch for them."""
+        names, call = self.code.api_names(), fetch.call
+        has_batches = "get_next" in self.code.attributes or any(name.endswith("batch") for name in names)
+        sessions = (
+            [receiver(call), *(each.value for each in call.keywords if each.arg == "session")]
+            if method_name(call)
+            else []
+        )
+        is_monitored = (
+            any(self.values.is_a(each, "_MonitoredSession") for each in sessions) and "summary.scalar" in names
+        )
+        is_read = self.values.is_variable(fetch.wanted) and bool(self.values.recorded(call))
+        return has_batches and is_monitored and is_read and not self.code.is_in_loop(call) and not self.is_late(fetch)
 
     def _is_computed(self, fetch: Fetch) -> bool:
         if self.code.api(self.code.resolved(fetch.wanted)) == "report_uninitialized_variables":

@@ -44,6 +44,7 @@ def depends_on_task(conversion: Conversion, node: ast.AST) -> bool:
     """Whether a node is under an `if` that asks which worker this is."""
     code = conversion.code
     tests = [outer.test for outer in code.ancestors(node) if isinstance(outer, ast.If | ast.IfExp)]
+    tests += [guard.test for place in [node, *code.ancestors(node)] for guard in _guards_before(conversion, place)]
     pending = [each for test in tests for each in ast.walk(test)]
     seen: set[ast.AST] = set()
     while pending:
@@ -58,6 +59,15 @@ def depends_on_task(conversion: Conversion, node: ast.AST) -> bool:
                 inner for source in sources if not conversion.values.tensors(source) for inner in _plain(source)
             ]
     return False
+
+
+def _guards_before(conversion: Conversion, node: ast.AST) -> list[ast.If]:
+    """As `if not is_chief: continue` is one for the statements after it."""
+    block = getattr(conversion.code.parents.get(node), "body", None)
+    earlier = block[: block.index(node)] if isinstance(block, list) and node in block else []
+    return [
+        each for each in earlier if isinstance(each, ast.If) and isinstance(each.body[-1], ast.Continue | ast.Return)
+    ]
 
 
 def _plain(source: ast.expr) -> list[ast.AST]:

@@ -52,7 +52,10 @@ def _load_directly(conversion: Conversion) -> None:
     for call in conversion.calls():
         if method_name(call) == "load" and (made := assignment_at(conversion, call)):
             check_copies(conversion, call, [Fetch(call, call)])
-            if call not in conversion.model.announced:  # which `assignments` then converts
+            if call in conversion.model.announced:  # `assignments` converts it
+                for session in [*call.args[1:], *(each.value for each in call.keywords if each.arg == "session")]:
+                    conversion.drop(session)
+            else:
                 conversion.replace(call, *operand(made.variable), ".assign(", made.value, ")")
 
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Mapping
 
+from tfmigrate_sync.convert import feeds
 from tfmigrate_sync.convert.arguments import arguments
 from tfmigrate_sync.convert.assignment import assignment_at
 from tfmigrate_sync.convert.chains import Chain, from_model, is_taken_by, pass_down
@@ -128,6 +129,9 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
 
 def _wanting(conversion: Conversion, chain: Chain, kind: str, fetches: list[Fetch]) -> frozenset[Fetch]:
     def wants(fetch: Fetch) -> bool:
+        fed = feeds.origins(conversion, feeds.keys_of(conversion, fetch.feed)) if kind == "batch" else ()
+        if any(is_taken_by(conversion, chain, origin) for origin in fed if origin):
+            return False  # it is still read if the step needs a part that it was not given
         gradients = {stack for tensor in fetch.tensors for stack in tensor.gradients}
         causes = gradients if kind in ("gradients", "loop") else conversion.model.effects_of(fetch)
         return any(is_taken_by(conversion, chain, stack) for stack in causes)

@@ -54,6 +54,8 @@ def apply(conversion: Conversion) -> None:
 
 def _name_of_operation(conversion: Conversion, node: ast.AST) -> None:
     match node:
+        case ast.Attribute(ast.Attribute(owner, "op"), "device") if conversion.values.is_variable(owner):
+            conversion.replace(node, owner, ".device")
         case ast.Attribute(ast.Attribute(owner, "op"), "name") if conversion.values.is_variable(owner):
             conversion.replace(node, needs("weights.name_of"), "(", owner, ")")
 

@@ -122,6 +122,8 @@ class SavingLoop(Loop):
         super().__init__(**options)
         self.checkpoint_dir, self.saver = checkpoint_dir, saver or checkpoints.Saver()
         self.save_path = checkpoint_dir and os.path.join(checkpoint_dir, "model.ckpt")
+        if cluster.task_index == 0 and checkpoint_dir:
+            tf.io.gfile.makedirs(checkpoint_dir)  # scripts write files of their own there
         if cluster.task_index == 0 and summaries:
             self.callbacks.append(summaries)
         if cluster.task_index == 0 and checkpoint_dir and (save_secs or save_steps):

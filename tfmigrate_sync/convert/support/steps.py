@@ -51,6 +51,12 @@ def as_input(value: Any, dtype: Any, shape: Any = None) -> tf.Tensor:
 def input_or(value: Any, default: Any, shape: Any = None) -> tf.Tensor:
     """`value` if the step passed one, else `default`."""
     default = tf.convert_to_tensor(default)
+    if value is not None and shape is None and default.shape.rank:
+        given = value.shape if tf.is_tensor(value) else default.shape  # a batch may be of another size
+        shape = [
+            old if new is None and axis else new
+            for axis, (old, new) in enumerate(zip(default.shape, given, strict=True))
+        ]
     return default if value is None else as_input(value, default.dtype, default.shape if shape is None else shape)
 
 

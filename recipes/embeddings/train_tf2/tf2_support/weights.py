@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.ops import variable_scope
 
 from . import cluster, initializers, tracing
 
 by_name: dict[str, tf.Variable] = {}
 shared: dict[str, tf.Variable] = {}  # the ones that are not one worker's own
+unsaved: set[str] = set()  # those that checkpoints leave out
+constraints: dict[str, Callable[[tf.Variable], tf.Tensor]] = {}  # what an optimizer assigns after its update
 default_initializer = initializers.glorot()
 
 
@@ -24,6 +27,11 @@ class Scope:
     reuse: bool = False
     custom_getter: Any = None  # is given a function that finds a variable, and its arguments
     partitioner: Any = None
+    dtype: Any = tf.float32
+
+    @property
+    def original_name_scope(self) -> str:
+        return f"{self.name}/"
 
     def below(self, name: str) -> str:
         return f"{self.name}/{name}" if self.name else name
@@ -48,6 +56,7 @@ def scope(
     reuse: bool | None = None,
     custom_getter: Any = None,
     partitioner: Any = None,
+    dtype: Any = None,
 ) -> Iterator[Scope]:
     outer = current_scope()
     if isinstance(name_or_scope, Scope):
@@ -60,6 +69,7 @@ def scope(
     inner.regularizer = regularizer or inner.regularizer
     inner.partitioner = partitioner or inner.partitioner
     inner.custom_getter = custom_getter or inner.custom_getter
+    inner.dtype = dtype or inner.dtype
     inner.reuse = bool(reuse) or inner.reuse
     _scopes.append(inner)
     try:
@@ -76,13 +86,24 @@ def scope(
 _on_worker = [False]
 
 
+@contextmanager
+def _without_caching() -> Iterator[None]:
+    """tf.scan and tf.map_fn turn on a way of caching variables, under which no new one can be made."""
+    hidden = variable_scope.get_variable_scope()
+    caching, hidden._caching_device = hidden.caching_device, None
+    try:
+        yield
+    finally:
+        hidden._caching_device = caching
+
+
 def named(
     name: str, initial_value: Any, dtype: Any = None, trainable: bool = False, local: bool = False, beside: Any = None
 ) -> Any:
     """The variable of exactly this name, made on first use. A local one belongs to this worker alone."""
     if name not in by_name:
         local = local or (_on_worker[-1] if beside is None else name_of(beside) not in shared)
-        with tf.init_scope(), tf.name_scope(""):
+        with tf.init_scope(), tf.name_scope(""), _without_caching():
 
             def value() -> tf.Tensor:
                 return tf.convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
@@ -92,7 +113,7 @@ def named(
             else:
                 by_name[name] = shared[name] = cluster.shared_variable(name, value, trainable, beside)
     if not tracing.occurrence(("variable", name)):
-        tracing.collect("variables", by_name[name])
+        tracing.collect("local_variables" if name in unsaved else "variables", by_name[name])
         if trainable:
             tracing.collect("trainable_variables", by_name[name])
     return by_name[name]
@@ -108,9 +129,12 @@ def get(
     initial_value: Any = None,
     local: bool = False,
     partitioner: Any = None,
+    constraint: Callable[[tf.Variable], tf.Tensor] | None = None,
+    saved: bool = True,
 ) -> Any:
     """The variable called `name` in the current scope, made on first use."""
     path = current_scope().below(name)
+    unsaved.update([] if saved else [path])
     if getter := current_scope().custom_getter:
         given = {"shape": shape, "dtype": dtype or tf.float32, "initializer": initializer, "regularizer": regularizer}
         return getter(getter=_get_by_path, name=path, trainable=trainable, initial_value=initial_value, **given)
@@ -118,7 +142,7 @@ def get(
         initial_value = initializer
 
     def draw() -> tf.Tensor:
-        kind = tf.as_dtype(dtype or tf.float32)
+        kind = tf.as_dtype(dtype or current_scope().dtype)
         default = default_initializer if kind.is_floating else tf.zeros
         chosen = initializer or current_scope().initializer or default
         return (chosen() if isinstance(chosen, type) else chosen)(tf.TensorShape(shape).as_list(), dtype=kind)
@@ -126,6 +150,7 @@ def get(
     def make(full_name: str, value: Any) -> tf.Variable:
         is_new = not tracing.current.counts["variable", full_name]
         found = named(full_name, value, None, trainable, local)
+        constraints.update({full_name: constraint} if constraint else {})
         regularize = regularizer or current_scope().regularizer
         if is_new and regularize and (penalty := regularize(found)) is not None:
             tracing.collect("regularization_losses", penalty)

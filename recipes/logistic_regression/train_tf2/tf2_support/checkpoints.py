@@ -46,7 +46,9 @@ class Saver:
     def variables(self) -> Mapping[str, tf.Variable]:
         if isinstance(self.var_list, Mapping):
             return self.var_list
-        return weights.by_name if self.var_list is None else {weights.name_of(v): v for v in self.var_list}
+        if self.var_list is None:
+            return {name: variable for name, variable in weights.by_name.items() if name not in weights.unsaved}
+        return {weights.name_of(variable): variable for variable in self.var_list}
 
     def save(self, save_path: str, global_step: Any = None, latest_filename: str | None = None) -> str:
         path = str(save_path) if global_step is None else f"{save_path}-{int(tf.convert_to_tensor(global_step))}"

@@ -7,6 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from . import cores
+
 _config = json.loads(os.environ.get("TF_CONFIG") or "{}")
 _jobs = _config.get("cluster", {})
 _task = _config.get("task", {})
@@ -23,12 +25,7 @@ if _gpus:
     tf.config.set_visible_devices(_gpu, "GPU")
     tf.config.experimental.set_memory_growth(_gpu, True)
 
-# Workers on one machine share its cores. Left alone, each would start a thread for every core.
-_machines = [host.rpartition(":")[0] for host in hosts]
-if (_sharing := _machines.count(_machines[task_index])) > 1:
-    _cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(_cores // _sharing, 1)))
-    os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(max(_cores // _sharing, 1) * 2))
+cores.share(hosts, hosts[task_index])
 
 strategy = tf.distribute.get_strategy()
 

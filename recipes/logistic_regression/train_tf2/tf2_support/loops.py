@@ -47,18 +47,23 @@ class Loop:
     ) -> None:
         self.callbacks = [*((chief_only_hooks or []) if cluster.task_index == 0 else []), *(hooks or [])]
         self.global_step, self.init_fn = global_step, init_fn
-        self.is_stopping = False
+        self.coord = tf.train.Coordinator()
 
     def resume(self) -> None:
         """Called on the chief. The other workers then get its weights."""
         if self.init_fn:
             self.init_fn()
 
+    def _counter(self) -> tf.Variable | None:
+        named = (v for name, v in weights.by_name.items() if name.rpartition("/")[2] == "global_step")
+        return next(named, None) if self.global_step is None else self.global_step
+
     def step(self) -> int:
-        if self.global_step is None:
-            named = [v for name, v in weights.by_name.items() if name.rpartition("/")[2] == "global_step"]
-            return int(named[0].numpy()) if named else 0
-        return int(self.global_step.numpy())
+        return 0 if (counter := self._counter()) is None else int(counter.numpy())
+
+    def latest_step(self) -> int:
+        """As this worker's last step left it. That may spare a call to a parameter server."""
+        return 0 if (counter := self._counter()) is None else updates.latest_count(counter)
 
     def start(self) -> "Loop":
         for callback in self.callbacks:
@@ -68,19 +73,21 @@ class Loop:
             self.resume()
         updates.copy_from_chief()
         Loop.active = self
+        if self.callbacks:
+            self.latest_step()  # from now on, steps bring it back
         for callback in self.callbacks:
             callback.after_start()
         steps.callbacks[:] = self.callbacks
         return self
 
     def should_stop(self) -> bool:
-        return self.is_stopping
+        return self.coord.should_stop()
 
     def request_stop(self) -> None:
-        self.is_stopping = True
+        self.coord.request_stop()
 
     def stop(self) -> None:
-        self.is_stopping = True
+        self.coord.request_stop()
         ending, steps.callbacks[:] = list(steps.callbacks), []
         for callback in ending:
             callback.end()
@@ -112,6 +119,8 @@ class SavingLoop(Loop):
         super().__init__(**options)
         self.checkpoint_dir, self.saver = checkpoint_dir, saver or checkpoints.Saver()
         self.save_path = checkpoint_dir and os.path.join(checkpoint_dir, "model.ckpt")
+        if cluster.task_index == 0 and checkpoint_dir:
+            tf.io.gfile.makedirs(checkpoint_dir)  # scripts write files of their own there
         if cluster.task_index == 0 and summaries:
             self.callbacks.append(summaries)
         if cluster.task_index == 0 and checkpoint_dir and (save_secs or save_steps):
@@ -174,7 +183,7 @@ class Checkpoint(Callback):
             self.save()
 
     def after_step(self, values: Any) -> None:
-        if self.timer.should_trigger_for_step(self.loop.step()):
+        if self.timer.should_trigger_for_step(self.loop.latest_step()):
             self.save()
 
     def end(self) -> None:
@@ -190,7 +199,7 @@ class StopAtStep(Callback):
         self.stop_at = self.loop.step() + (self.num_steps or 0) if self.last_step is None else self.last_step
 
     def after_step(self, values: Any) -> None:
-        if self.loop.step() >= self.stop_at:
+        if self.loop.latest_step() >= self.stop_at:
             self.loop.request_stop()
 
 
@@ -210,14 +219,15 @@ class Summaries(Callback):
         self.output_dir, self.writer = output_dir, summary_writer
 
     def before_step(self) -> steps.Select | None:
-        return self.select if self.is_wanted and self.timer.should_trigger_for_step(self.loop.step() + 1) else None
+        is_due = self.is_wanted and self.timer.should_trigger_for_step(self.loop.latest_step() + 1)
+        return self.select if is_due else None
 
     def after_step(self, values: Any) -> None:
         if values is not None:
             self.writer = self.writer or summaries.Writer(self.output_dir or ".")
-            self.timer.update_last_triggered_step(self.loop.step())
+            self.timer.update_last_triggered_step(self.loop.latest_step())
             for summary in tf.nest.flatten(values):
-                self.writer.add_summary(summary, self.loop.step())
+                self.writer.add_summary(summary, self.loop.latest_step())
 
     def end(self) -> None:
         if self.writer:

@@ -9,9 +9,11 @@ import tensorflow as tf
 from . import tracing, weights
 
 
-def _tag(name: str, scoped: bool) -> str:
+def _tag(name: str, scoped: bool, family: str | None = None) -> str:
     if not scoped:
         return name
+    if family:
+        return f"{family}/{_tag(f'{family}/{name}', scoped)}"
     # A tag was numbered if an operation, a scope or a variable had its name.
     for _ in range(len(weights.by_name) + 1):
         with tf.name_scope(re.sub(r"[^-/\w.]", "_", name).strip("/")) as scope:
@@ -26,21 +28,24 @@ def _collected(summary: tf.Tensor, collections: Sequence[str] | None) -> tf.Tens
     return summary
 
 
-def scalar(name: str, tensor: Any, collections: Sequence[str] | None = None, scoped: bool = True) -> tf.Tensor:
-    return _collected(tf.raw_ops.ScalarSummary(tags=_tag(name, scoped), values=tensor), collections)
+def scalar(
+    name: str, tensor: Any, collections: Sequence[str] | None = None, family: str | None = None, scoped: bool = True
+) -> tf.Tensor:
+    return _collected(tf.raw_ops.ScalarSummary(tags=_tag(name, scoped, family), values=tensor), collections)
 
 
 def merge(inputs: Sequence[tf.Tensor]) -> tf.Tensor:
     return tf.raw_ops.MergeSummary(inputs=inputs)
 
 
-def merge_all(key: str = "summaries") -> tf.Tensor | None:
+def merge_all(key: str = "summaries", scope: str | None = None) -> tf.Tensor | None:
     """All the summaries that the model has made so far."""
-    return merge(tracing.collected(key)) if tracing.collected(key) else None
+    return merge(tracing.collected(key, scope)) if tracing.collected(key, scope) else None
 
 
 class Writer:
     def __init__(self, logdir: str, max_queue: int = 10, flush_secs: int = 120, filename_suffix: str = "") -> None:
+        self.logdir = logdir
         self.writer = tf.summary.create_file_writer(str(logdir), max_queue, flush_secs * 1000, filename_suffix or None)
 
     def add_summary(self, summary: Any, global_step: Any = None) -> None:
@@ -53,3 +58,12 @@ class Writer:
 
     def close(self) -> None:
         self.writer.flush()
+
+    def get_logdir(self) -> str:
+        return self.logdir
+
+    def __enter__(self) -> "Writer":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

@@ -40,6 +40,7 @@ def normalize(
     moving_variance = weights.get("moving_variance", size, inputs.dtype, tf.ones, trainable=False)
     mean, variance = moving_mean.read_value(), moving_variance.read_value()
     if tf.is_tensor(training) or training:
+        training = tf.reshape(training, [])  # an input of no stated shape would make that of the outputs unknown
         batch_mean, batch_variance = tf.nn.moments(inputs, list(range(inputs.shape.rank - 1)))
         mean, variance = tf.where(training, batch_mean, mean), tf.where(training, batch_variance, variance)
         if update:

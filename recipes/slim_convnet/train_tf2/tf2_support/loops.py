@@ -45,18 +45,23 @@ class Loop:
     ) -> None:
         self.callbacks = [*((chief_only_hooks or []) if cluster.task_index == 0 else []), *(hooks or [])]
         self.global_step, self.init_fn = global_step, init_fn
-        self.is_stopping = False
+        self.coord = tf.train.Coordinator()
 
     def resume(self) -> None:
         """Called on the chief. The other workers then get its weights."""
         if self.init_fn:
             self.init_fn()
 
+    def _counter(self) -> tf.Variable | None:
+        named = (v for name, v in weights.by_name.items() if name.rpartition("/")[2] == "global_step")
+        return next(named, None) if self.global_step is None else self.global_step
+
     def step(self) -> int:
-        if self.global_step is None:
-            named = [v for name, v in weights.by_name.items() if name.rpartition("/")[2] == "global_step"]
-            return int(named[0].numpy()) if named else 0
-        return int(self.global_step.numpy())
+        return 0 if (counter := self._counter()) is None else int(counter.numpy())
+
+    def latest_step(self) -> int:
+        """As this worker's last step left it. That may spare a call to a parameter server."""
+        return 0 if (counter := self._counter()) is None else updates.latest_count(counter)
 
     def start(self) -> "Loop":
         for callback in self.callbacks:
@@ -66,19 +71,21 @@ class Loop:
             self.resume()
         updates.copy_from_chief()
         Loop.active = self
+        if self.callbacks:
+            self.latest_step()  # from now on, steps bring it back
         for callback in self.callbacks:
             callback.after_start()
         steps.callbacks[:] = self.callbacks
         return self
 
     def should_stop(self) -> bool:
-        return self.is_stopping
+        return self.coord.should_stop()
 
     def request_stop(self) -> None:
-        self.is_stopping = True
+        self.coord.request_stop()
 
     def stop(self) -> None:
-        self.is_stopping = True
+        self.coord.request_stop()
         ending, steps.callbacks[:] = list(steps.callbacks), []
         for callback in ending:
             callback.end()

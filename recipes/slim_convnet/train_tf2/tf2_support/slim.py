@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import initializers, layers, weights
+from . import initializers, layers, tracing, weights
 
 Layer = Callable[..., tf.Tensor]
 Defaults = Mapping[Layer, Mapping[str, Any]]
@@ -35,7 +35,16 @@ def add_arg_scope(layer: Layer) -> Layer:
     def with_defaults(*args: Any, **kwargs: Any) -> tf.Tensor:
         given = inspect.signature(layer).bind_partial(*args).arguments
         defaults = {name: value for name, value in _defaults[-1].get(with_defaults, {}).items() if name not in given}
-        return layer(*args, **defaults | kwargs)
+        options = defaults | kwargs
+        key = (
+            None
+            if "outputs_collections" in inspect.signature(layer).parameters
+            else options.pop("outputs_collections", None)
+        )
+        outputs = layer(*args, **options)
+        if key:
+            tracing.collect(key, (weights.current_scope().below(options.get("scope") or layer.__name__), outputs))
+        return outputs
 
     return with_defaults
 
@@ -106,6 +115,7 @@ def batch_norm(
     scale: bool = False,
     epsilon: float = 0.001,
     activation_fn: layers.Activation = None,
+    param_initializers: Mapping[str, Any] | None = None,
     updates_collections: Any = "update_ops",
     is_training: Any = True,
     reuse: bool | None = None,
@@ -116,8 +126,9 @@ def batch_norm(
 ) -> tf.Tensor:
     with weights.scope(scope, "BatchNorm", reuse=reuse):
         size = inputs.shape[-1:]
-        gamma = weights.get("gamma", size, inputs.dtype, tf.ones, trainable=trainable) if scale else None
-        beta = weights.get("beta", size, inputs.dtype, tf.zeros, trainable=trainable) if center else None
+        starts = {"gamma": tf.ones, "beta": tf.zeros, **(param_initializers or {})}
+        gamma = weights.get("gamma", size, inputs.dtype, starts["gamma"], trainable=trainable) if scale else None
+        beta = weights.get("beta", size, inputs.dtype, starts["beta"], trainable=trainable) if center else None
         unbiased = inputs.shape.rank in (2, 4) and fused is not False  # as TensorFlow 1's fused kernel was
         outputs = layers.normalize(inputs, gamma, beta, decay, epsilon, is_training, update, unbiased)
         return activation_fn(outputs) if activation_fn else outputs

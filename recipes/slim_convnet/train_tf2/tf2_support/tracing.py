@@ -1,8 +1,10 @@
 """The model's code runs again for each tf.function that uses it. This keeps those passes alike."""
 
 import re
+import threading
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +22,19 @@ class Pass:
 
 
 current = Pass()
+_tracing = threading.RLock()
+
+
+@contextmanager
+def apart() -> Iterator[None]:
+    """For a pass through the model that leaves nothing behind. Threads take turns."""
+    global current
+    with _tracing:
+        outside = current
+        try:
+            yield
+        finally:
+            current = outside
 
 
 def occurrence(key: Hashable) -> int:

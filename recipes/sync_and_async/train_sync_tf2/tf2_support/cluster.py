@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import coordinator, threads
+from . import coordinator, threads, watchers
 
 hosts = coordinator.hosts
 num_workers = len(hosts)
@@ -46,4 +46,6 @@ def shared_variable(name: str, value: Callable[[], tf.Tensor], trainable: bool, 
         if name not in coordinator.variables:
             with strategy.scope(), nullcontext() if beside is None else strategy.extended.colocate_vars_with(beside):
                 coordinator.variables[name] = tf.Variable(initial_value, name=name, trainable=trainable)
+            if is_synchronous and initial_value.shape.rank == 0:
+                watchers.note_reads(coordinator.variables[name])
         return coordinator.variables[name]

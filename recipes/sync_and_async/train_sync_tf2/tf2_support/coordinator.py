@@ -2,16 +2,18 @@
 
 import os
 import re
-import time
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.protobuf.config_pb2 import ConfigProto
+from tensorflow.python.eager import context
 
-from . import ports
+from . import ports, cores
 
 strategy: Any = None
 hosts: list[str] = []  # of the workers
+servers: list[str] = []  # the devices of the parameter servers
 variables: dict[str, tf.Variable] = {}
 
 _held: list[Any] = []  # the ports and servers of a cluster in this process
@@ -25,18 +27,32 @@ def connect(make_strategy: Callable[[Any], tf.distribute.Strategy], workers: int
     resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
     cluster = resolver.cluster_spec()
     _choose_gpu(resolver.task_id or 0, is_needed=resolver.task_type == "worker" or not cluster)
+    if cluster and (missing := [job for job in ("chief", "worker", "ps") if job not in cluster.jobs]):
+        raise ValueError(f"TF_CONFIG must list a chief, workers and parameter servers, and has no {missing[0]!r} job.")
+    config = _set_up_threads(resolver, workers)
+    if not cluster:
+        resolver = _start_local_cluster({"chief": 1, "worker": workers, "ps": ps})
+    elif resolver.task_type != "chief":
+        tf.distribute.Server(cluster, resolver.task_type, resolver.task_id, resolver.rpc_layer or "grpc", config).join()
+    hosts[:] = resolver.cluster_spec().job_tasks("worker")
+    servers[:] = (f"/job:ps/replica:0/task:{task}/device:CPU:0" for task in resolver.cluster_spec().task_indices("ps"))
+    strategy = make_strategy(resolver)
+
+
+def _set_up_threads(resolver: Any, workers: int) -> Any:
+    """Returns the settings for this task's server."""
+    cluster = resolver.cluster_spec()
+    if cluster:
+        cores.share(cluster.job_tasks("worker"), cluster.task_address(resolver.task_type, resolver.task_id))
     # A server's thread waits while it runs a step or reads a batch. If all of them wait, the job hangs.
     waiting = 2 if cluster else 2 * workers
     threads = int(os.environ.get("TF_NUM_INTEROP_THREADS", 0)) or os.cpu_count() or 1
     os.environ["TF_NUM_INTEROP_THREADS"] = str(max(threads, waiting + 1))
-    if not cluster:
-        resolver = _start_local_cluster({"chief": 1, "worker": workers, "ps": ps})
-    elif missing := [job for job in ("chief", "worker", "ps") if job not in cluster.jobs]:
-        raise ValueError(f"TF_CONFIG must list a chief, workers and parameter servers, and has no {missing[0]!r} job.")
-    elif resolver.task_type != "chief":
-        tf.distribute.Server(cluster, resolver.task_type, resolver.task_id, resolver.rpc_layer or "grpc").join()
-    hosts[:] = resolver.cluster_spec().job_tasks("worker")
-    strategy = make_strategy(resolver)
+    # On a shared machine, an idle thread that spins keeps a core from the task that it waits for.
+    machines = [cores.machine_of(address) for job in cluster.jobs for address in cluster.job_tasks(job)]
+    config = ConfigProto(experimental={"disable_thread_spinning": not cluster or len(set(machines)) < len(machines)})
+    context.context()._config = config  # the chief's holds for every task's functions, and tf.config cannot set it
+    return config
 
 
 def _choose_gpu(task_index: int, is_needed: bool) -> None:
@@ -57,18 +73,9 @@ def _start_local_cluster(counts: dict[str, int]) -> Any:
     return tf.distribute.cluster_resolver.SimpleClusterResolver(cluster, task_type="chief", task_id=0, rpc_layer="grpc")
 
 
-def run(function: Callable[..., Any], *inputs: Any) -> Any:
-    """Has the first free worker run a tf.function, and waits for its values."""
-    coordinator = tf.distribute.coordinator.ClusterCoordinator(strategy)
-    values = coordinator.schedule(function, inputs)
-    while True:
-        try:
-            return values.fetch()
-        except _LOST as error:
-            if explain(error):
-                raise
-        time.sleep(0.1)  # the worker was lost with the values, and the coordinator gives the step to another
-        coordinator.done()  # raises if it has given up
+def run(function: Callable[[], None]) -> None:
+    """Has the first free worker run a tf.function, and waits for it. The coordinator replaces a worker that is lost."""
+    tf.distribute.coordinator.ClusterCoordinator(strategy).schedule(function).fetch()
 
 
 def explain(error: BaseException) -> str:

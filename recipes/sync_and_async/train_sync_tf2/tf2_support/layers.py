@@ -31,12 +31,21 @@ def _layer(
     bias_initializer: Any = tf.zeros,
     kernel_regularizer: Any = None,
     bias_regularizer: Any = None,
+    kernel_constraint: Any = None,
     trainable: bool = True,
     name: str | weights.Scope | None = None,
     reuse: bool | None = None,
 ) -> tf.Tensor:
     with weights.scope(name or (product.default_name if reuse else None), product.default_name, reuse=reuse):
-        kernel = weights.get("kernel", product.shape, product.dtype, kernel_initializer, kernel_regularizer, trainable)
+        kernel = weights.get(
+            "kernel",
+            product.shape,
+            product.dtype,
+            kernel_initializer,
+            kernel_regularizer,
+            trainable,
+            constraint=kernel_constraint,
+        )
         outputs = product.compute(kernel)
         if use_bias:
             size = outputs.shape[-1:]

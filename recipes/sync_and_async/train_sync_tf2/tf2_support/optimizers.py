@@ -27,6 +27,10 @@ class Optimizer:
         self.name, self.settings, self.slots, self.options = name, settings, slots, options
         self.number = tracing.occurrence("optimizer")  # the same in each pass, whichever optimizers that pass applies
 
+    @property
+    def learning_rate(self) -> tf.Tensor:
+        return tf.convert_to_tensor(self.settings["lr"])
+
     def compute_gradients(
         self, loss: tf.Tensor, var_list: Sequence[tf.Variable] | None = None, needed: bool = True
     ) -> list[Any]:
@@ -45,6 +49,8 @@ class Optimizer:
         pairs = [(gradient, variable) for gradient, variable in grads_and_vars if gradient is not None]
         if not pairs:
             raise ValueError("No variable has a gradient.")
+        with tf.name_scope("gradients"):  # also those that were worked out by hand
+            pairs = [(tf.identity(gradient), variable) for gradient, variable in pairs]
         variables = [variable for _, variable in pairs]
         tracing.collect("gradients", [gradient for gradient, _ in pairs])
         shared_state = self.shared_state(variables[0])
@@ -54,6 +60,8 @@ class Optimizer:
             settings = settings | {name: each.read_value() for name, each in shared_state.items()}
             for variable, gradient, state in zip(variables, combined, states, strict=True):
                 self.update(variable, _without_repeats(gradient), state, settings)
+                if constraint := weights.constraints.get(weights.name_of(variable)):
+                    variable.assign(constraint(variable))
             self.advance(shared_state, settings)
             if global_step is not None:
                 global_step.assign_add(1)
@@ -93,7 +101,8 @@ class Optimizer:
             kernel(var=variable.handle, grad=gradient.values, indices=gradient.indices, **arguments)
         else:
             kernel = getattr(tf.raw_ops, f"ResourceApply{self.kernel}")
-            kernel(var=variable.handle, grad=tf.convert_to_tensor(gradient), **arguments)
+            with tf.device(variable.device):  # so that only a sparse gradient's rows travel
+                kernel(var=variable.handle, grad=tf.convert_to_tensor(gradient), **arguments)
 
 
 def _without_repeats(gradient: Any) -> Any:

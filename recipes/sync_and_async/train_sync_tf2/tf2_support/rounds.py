@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from . import aggregate, threads
+from . import aggregate, parcels, threads, watchers
 
 
 class Gradients:
@@ -68,6 +68,7 @@ class _Round:
     gifts: list[_Gift] = field(default_factory=list)
 
 
+counts: dict[str, int] = {}  # the counters that have been read since the last update
 _rounds: dict[tuple[str, ...], _Round] = {}
 _waiting: dict[int, _Round] = {}  # by worker
 
@@ -94,10 +95,9 @@ class Part:
         def apply(values: tf.Tensor, gradients: Sequence[Any] = ()) -> None:
             given, combined = self.values.unpack(values), iter(gradients)
             for place in places:
-                if (update := self.pending[place]).gradients:
-                    update.apply(update.gradients.unpack(next(combined)), given[place])
-                else:
-                    update.apply(given[place])
+                if joint := self.pending[place].gradients:
+                    given[place] = joint.unpack(next(combined)), given[place]
+            parcels.apply([self.pending[place] for place in places], [given[place] for place in places])
 
         return tf.function(apply, autograph=False, reduce_retracing=True) if places else lambda values: None
 
@@ -108,10 +108,11 @@ class Part:
 
     def take_part(self, run_step: Callable[[], Any]) -> Any:
         """Runs the step. Returns its values when the update has been applied, or its gradient dropped."""
+        watchers.note_step(self.worker)
         if not threads.visits("round", self.worker):  # what a worker assigns before its first step counts for all
             threads.reach("round", self.worker)
-            has_spares = self.count < len(threads.workers)
-            threads.wait_for(threads.workers, "round", "end", timeout=threads.HEAD_START if has_spares else None)
+            timeout = threads.HEAD_START if self.count < len(threads.workers) else None
+            threads.wait_for(threads.workers, "round", "end", excused=watchers.watching, timeout=timeout)
         number = self.round.number
         results, message = run_step()
         gift = _Gift(self, *message)
@@ -130,7 +131,8 @@ class Part:
 
     def _is_complete(self) -> bool:
         loops_ended = threads.visits("end", self.worker)
-        left = threads.finished | {each for each in threads.workers if threads.visits("end", each) > loops_ended}
+        left = {each for each in threads.workers if threads.visits("end", each) > loops_ended}
+        left |= threads.finished | watchers.watching
         if len(self.round.gifts) >= self.count:
             return True
         if any(each not in _waiting and each not in left for each in threads.workers):
@@ -151,4 +153,5 @@ class Part:
             _waiting.pop(gift.giver.worker, None)
         self.round.number += 1
         self.round.gifts.clear()
+        counts.clear()
         threads.changed.notify_all()

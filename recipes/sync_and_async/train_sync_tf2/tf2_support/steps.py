@@ -21,6 +21,7 @@ class Model:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.before = tracing.Pass()
+        tracing.collect("model", self)
 
     def build(self, **switches: bool) -> Any:
         """Makes the variables, by tracing the model once without running it."""
@@ -43,7 +44,7 @@ def as_input(value: Any, dtype: Any, shape: Any = None) -> tf.Tensor:
     spec = tf.TensorSpec(shape, dtype)
     if value is None:
         return stand_in(spec)
-    value = tf.cast(value, spec.dtype)
+    value = tf.cast(value(spec) if callable(value) else value, spec.dtype)
     return value if spec.shape.rank is None else tf.ensure_shape(value, spec.shape)
 
 
@@ -65,7 +66,9 @@ def _read(values: Any) -> Any:
     return tf.nest.map_structure(lambda value: value if value is None else tf.convert_to_tensor(value), values)
 
 
-def step(function: Callable[..., Any]) -> Callable[..., Any]:
+def step(
+    function: Callable[..., Any], runner: Any = updates.Step, callbacks: list[Any] = callbacks
+) -> Callable[..., Any]:
     """Runs `function` as a tf.function under the strategy, from NumPy values to NumPy values.
 
     What it returns is computed from the weights that it began with. Its updates are applied at its end.
@@ -75,18 +78,18 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
     draws: dict[Any, list[stand_ins.Draw]] = {}  # for each set of selects, a first trace finds the batches to read
 
     def compute(inputs: dict[str, Any], batches: list[Any], wanted: tuple[Any, ...]) -> Any:
-        outside = tracing.current
-        for draw, batch in zip(draws.get(wanted, []), batches, strict=True):
-            draw.reader.arrived[draw.turn] = batch
-        try:
+        with tracing.apart():
+            for draw, batch in zip(draws.get(wanted, []), batches, strict=True):
+                draw.reader.arrived[draw.turn] = batch
             results = _read(function(**inputs))
             extras = [_read(selects[key](tracing.collected("outputs")[-1])) for key in wanted]
-            draws.setdefault(wanted, stand_ins.draws_for(results, extras))
+            needed = stand_ins.draws_for(results, extras)
+            draws.setdefault(wanted, needed)
+            if not needed:  # else this trace only finds the batches
+                stand_ins.skip_what_they_reach()
             return stand_ins.settled((results, extras)), tracing.take("pending")
-        finally:
-            tracing.current = outside
 
-    compiled = updates.Step(compute)
+    compiled = runner(compute)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 # Through these the workers meet.
-_SHARED = {f"{__package__}.{name}" for name in ("coordinator", "rounds", "threads")}
+_SHARED = {f"{__package__}.{name}" for name in ("coordinator", "rounds", "threads", "watchers")}
 
 
 _thread = threading.local()

@@ -10,7 +10,7 @@ import sys
 import threading
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path
 from types import FrameType
 from typing import Any, NoReturn
@@ -22,6 +22,7 @@ from . import modules
 HEAD_START = 5  # seconds to wait for workers that are not needed, so that a short job is not over before they begin
 
 workers: list[int] = []
+running: dict[int, threading.Thread] = {}  # by worker
 finished: set[int] = set()
 changed = threading.Condition()  # guards what the workers tell each other
 _visits: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
@@ -52,13 +53,16 @@ def visits(point: str, worker: int) -> int:
     return _visits[point][worker]
 
 
-def wait_for(others: Iterable[int], *points: str, times: int = 1, timeout: float | None = None) -> None:
-    """Until each of the others has finished, or has come so many times to one of these points."""
+def wait_for(
+    others: Iterable[int], *points: str, times: int = 1, excused: Container[int] = (), timeout: float | None = None
+) -> None:
+    """Until each of the others has finished, is excused, or has come so many times to one of these points."""
+
+    def is_there(other: int) -> bool:
+        return other in finished or other in excused or any(visits(point, other) >= times for point in points)
+
     with changed:
-        changed.wait_for(
-            lambda: all(each in finished or any(visits(point, each) >= times for point in points) for each in others),
-            timeout,
-        )
+        changed.wait_for(lambda: all(map(is_there, others)), timeout)
 
 
 def run_script(script: FrameType, count: int, explain: Callable[[BaseException], str]) -> NoReturn:
@@ -69,6 +73,7 @@ def run_script(script: FrameType, count: int, explain: Callable[[BaseException],
 
     def run(worker: int) -> None:
         namespace = script.f_globals
+        running[worker] = threading.current_thread()
         if worker:
             _own.index = worker
             copies = modules.Copies(Path(namespace["__file__"]).resolve())

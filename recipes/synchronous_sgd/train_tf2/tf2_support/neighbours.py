@@ -62,7 +62,7 @@ def _write(end: pipes.Pipe, dense: np.ndarray, message: np.ndarray) -> None:
 
 def _read(end: pipes.Pipe, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     block = end.receive()
-    return block[: like.nbytes].view(like.dtype), block[like.nbytes :].view(np.float64)
+    return block[: like.nbytes].view(like.dtype), block[like.nbytes :].view(np.int64)
 
 
 def find() -> Neighbours | None:

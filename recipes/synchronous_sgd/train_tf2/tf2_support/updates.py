@@ -54,7 +54,7 @@ class _Exchange:
             if self.neighbours
             else lambda dense, message: (cluster.total(dense), cluster.joined(message) if has_messages else message),
             tf.TensorSpec([sum(self.sizes)], self.dtype),
-            tf.TensorSpec([None], tf.float64),
+            tf.TensorSpec([None], tf.int64),
         )
         self.variables = [v for v in weights.shared.values() if v.dtype.is_floating or v.dtype.is_integer]
         self.variable_sizes = [v.shape.num_elements() for v in self.variables]
@@ -67,7 +67,7 @@ class _Exchange:
         for name, shapes in self.shapes.items():
             dense += [1, *sent[name]] if name in sent else [tf.zeros([sum(_sizes(shapes))])]
         message = [_NO_MESSAGE, *(each for update in updates for each in update.message)]
-        summed, messages = self.send(_flat(dense, self.dtype), _flat(message, tf.float64))
+        summed, messages = self.send(_flat(dense, self.dtype), _flat(message, tf.int64))
         parts = iter(tf.split(summed, self.sizes))
         workers = next(parts)[0]
         received, agreed = {}, []
@@ -79,10 +79,12 @@ class _Exchange:
 
     def send_nothing(self) -> bool:
         """Tells whether any other worker is still training."""
-        summed, _ = self.call(self.send, tf.zeros([sum(self.sizes)], self.dtype), _flat([_NO_MESSAGE], tf.float64))
+        summed, _ = self.call(self.send, tf.zeros([sum(self.sizes)], self.dtype), _flat([_NO_MESSAGE], tf.int64))
         return bool(summed[0] > 0)
 
     def call(self, function: Callable[..., Any], *inputs: Any) -> Any:
+        for extend in extensions:
+            function = extend(function, function is not self.send)
         return self.neighbours.call(function, *inputs) if self.neighbours else function(*inputs)
 
     def copy_from_chief(self) -> None:
@@ -102,11 +104,18 @@ def _flat(tensors: Sequence[Any], dtype: tf.DType) -> tf.Tensor:
 
 
 _exchange: _Exchange | None = None
+# Each is given the function that is about to all-reduce, and whether this worker still trains. It returns what to call.
+extensions: list[Callable[[Any, bool], Any]] = []
 
 
 def _schedule(name: str, shares: list[tf.Tensor], apply: Apply, message: Sequence[Any] = ()) -> None:
     """When the step ends, sums each share over the workers, gathers their messages, and calls `apply`."""
     tracing.collect("pending", _Update(tracing.unique_name(name, "update"), shares, apply, message))
+
+
+def latest_count(counter: tf.Variable) -> int:
+    """Its value when this worker's last step ended."""
+    return int(counter.numpy())
 
 
 def optimize_alone(name: str, pairs: list[Any], settings: dict[str, Any], apply: Optimize) -> None:

@@ -78,7 +78,7 @@ def latest_count(counter: tf.Variable) -> int:
 class _Trace:
     """A step for inputs of these specs. The worker that runs it takes them from here, and leaves its values here."""
 
-    def __init__(self, step: "Step", specs: Any, wanted: Any) -> None:
+    def __init__(self, step: Any, specs: Any, wanted: Any) -> None:
         self.step, self.specs, self.wanted = step, specs, wanted
         self.inputs: list[tf.Tensor] = []
         self.arrays: list[Any] = []

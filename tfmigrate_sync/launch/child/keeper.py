@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import psutil
@@ -34,7 +34,8 @@ def keep(launcher: Channel) -> None:
             for descriptor in ends:
                 os.close(descriptor)
         launcher.send(Started(tuple(pids)))
-        _watch(launcher, guards, pids)
+        with alarm_on_exits() as alarm:
+            _watch(launcher, alarm, guards, pids)
     except (EOFError, ConnectionError):
         pass
     except Exception as error:
@@ -52,11 +53,25 @@ def _receive_order(launcher: Channel) -> JobOrder:
     return order
 
 
-def _watch(launcher: Channel, guards: list[socket.socket], pids: list[int]) -> None:
+@contextmanager
+def alarm_on_exits() -> Iterator[socket.socket]:
+    """A socket that becomes readable when a child ends.
+
+    A write to it must never fail: CPython reports that by taking a lock inside its signal handler, and deadlocks.
+    """
     alarm, bell = socket.socketpair()
-    bell.setblocking(False)
-    signal.set_wakeup_fd(bell.fileno())
-    signal.signal(signal.SIGCHLD, lambda *_: None)
+    with alarm, bell:
+        bell.setblocking(False)
+        signal.set_wakeup_fd(bell.fileno(), warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        try:
+            yield alarm
+        finally:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            signal.set_wakeup_fd(-1)
+
+
+def _watch(launcher: Channel, alarm: socket.socket, guards: list[socket.socket], pids: list[int]) -> None:
     selector = selectors.PollSelector()
     for source in launcher.fileno(), LIFELINE, alarm.fileno():
         selector.register(source, selectors.EVENT_READ)

@@ -87,6 +87,9 @@ class Plumbing:
             return is_theirs and not code.call_of(node) and not values.functions(node)
         if not isinstance(node, ast.Call) or values.callees(node):
             return False
+        if code.api(node) == "train.FinalOpsHook" and node.args:  # it may only tell the servers to stop
+            final = code.resolved(node.args[0])
+            return isinstance(final, ast.Call) and bool(method_name(final)) and values.is_a(receiver(final), SHARED)
         if code.api(node) == "get_collection":
             return any(code.api(each) in _COLLECTIONS for each in ast.walk(node))
         if code.api(node) == "add_to_collection":

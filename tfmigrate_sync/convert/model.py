@@ -109,16 +109,12 @@ class Model:
         """The chief's first run of a monitored session also wrote the summaries, and read a batch for them."""
         names, call = self.code.api_names(), fetch.call
         has_batches = "get_next" in self.code.attributes or any(name.endswith("batch") for name in names)
-        sessions = (
-            [receiver(call), *(each.value for each in call.keywords if each.arg == "session")]
-            if method_name(call)
-            else []
-        )
-        is_monitored = (
-            any(self.values.is_a(each, "_MonitoredSession") for each in sessions) and "summary.scalar" in names
-        )
+        named = [each.value for each in call.keywords if each.arg == "session"]
+        sessions = [receiver(call), *named] if method_name(call) else []
+        is_monitored = any(self.values.is_a(each, "_MonitoredSession") for each in sessions)
+        is_summarized = is_monitored and has_batches and "summary.scalar" in names
         is_read = self.values.is_variable(fetch.wanted) and bool(self.values.recorded(call))
-        return has_batches and is_monitored and is_read and not self.code.is_in_loop(call) and not self.is_late(fetch)
+        return is_summarized and is_read and not self.code.is_in_loop(call) and not self.is_late(fetch)
 
     def _is_computed(self, fetch: Fetch) -> bool:
         if self.code.api(self.code.resolved(fetch.wanted)) == "report_uninitialized_variables":

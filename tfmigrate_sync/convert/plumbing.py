@@ -122,10 +122,8 @@ class Plumbing:
     def __call__(self, node: ast.AST) -> bool:
         if not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store):
             return False
-        if getattr(self.code.parents[node], "attr", "") in (
-            "name",
-            *["device"] * (getattr(node, "attr", "") == "op"),
-        ):  # of an operation, as in `weight.op.name`
+        asked = getattr(self.code.parents[node], "attr", "")
+        if asked == "name" or (asked == "device" and getattr(node, "attr", "") == "op"):  # as in `weight.op.name`
             return False
         values = self.values(node)
         if self._is_source(node) or (values and all(map(self.is_gone, values))):

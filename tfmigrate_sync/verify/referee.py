@@ -193,6 +193,7 @@ class Referee:
 
     def _await_original(self, update: int) -> None:
         self._wanted = max(self._wanted, update)
+        self._history.forget_before(self._wanted - 1)
         self._wait(lambda: self._history.latest >= update or self._original.succeeded)
         if self._history.latest < 0:
             raise Incomparable("the original made no update")
@@ -212,7 +213,6 @@ class Referee:
         self._await_original(update)
         if update < self._wanted - 1:
             raise Incomparable("the workers of the conversion do not keep in step with each other")
-        self._history.forget_before(self._wanted - 1)
         if update == 0:
             return joined.split(self._begin(task, offer))
         judge, current = self._judges[task], self._history.rounds[update]

@@ -1,10 +1,10 @@
 """Sends messages whose large arrays go straight from and into their own memory. Pickle would copy each twice."""
 
+import mmap
 import os
 import pickle
+from contextlib import suppress
 from multiprocessing.connection import Connection
-
-import numpy as np
 
 LARGE = 1 << 16  # bytes
 
@@ -26,10 +26,18 @@ def send(line: Connection, message: object) -> None:
 
 def receive(line: Connection) -> object:
     rest, sizes = line.recv()
-    apart = [np.empty(size, np.uint8).data for size in sizes]
+    apart = [_mapped(size) for size in sizes]
     for view in apart:
         while view:
             if not (count := os.readv(line.fileno(), [view])):
                 raise EOFError
             view = view[count:]
     return pickle.loads(rest, buffers=apart)
+
+
+def _mapped(size: int) -> memoryview:
+    """malloc would keep what each thread has freed, in amounts that depend on their timing."""
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # only Linux has them, and not every build
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(pages)

@@ -121,6 +121,21 @@ def test_a_weight_that_only_rounding_moves_is_not_trained(launcher, tmp_path):
     assert verdict.word == "equal", verdict
 
 
+@pytest.mark.parametrize(
+    ("right", "other"),
+    [
+        ("", ""),
+        ("tf.random.normal([1], 1.0, 0.5)", "np.random.normal(1.0, 0.5, [1]).astype('float32')"),
+        ("gain = ", "tf.random.normal([1]); gain = "),
+    ],
+    ids=["the same draws", "by NumPy", "after a spare draw"],
+)
+def test_a_few_initial_values_from_other_draws_are_no_difference(launcher, tmp_path, right, other):
+    verdict = verify_pair(launcher, tmp_path, "line", right, other)
+    assert verdict.word == "equal", verdict
+    assert any("gain has too few" in note for note in verdict.coverage.notes) == bool(right)
+
+
 @pytest.mark.slow
 def test_a_conversion_may_switch_to_keras_2(launcher, tmp_path):
     switched = """import os

@@ -10,14 +10,22 @@ FEWEST_IN_ORDER = 11  # by chance, so many fall into one order once in forty mil
 SAMPLE = 200_000
 
 
-def contrast(ours: np.ndarray, theirs: np.ndarray) -> str | None:
-    """How the conversion's values differ from the original's: empty if they do not, None if they are too few to say."""
+def contrast(ours: np.ndarray, theirs: np.ndarray, same_draws: bool = False) -> str | None:
+    """How the conversion's values differ from the original's: empty if they do not, None if they are too few to say.
+
+    With `same_draws`, both are known to be made from the same uniform numbers, so that even one value tells.
+    """
     ours, theirs = (array.ravel()[:: array.size // SAMPLE + 1].astype(float) for array in (ours, theirs))
     count, spread, their_spread = ours.size, ours.std(), theirs.std()
     summary = (
         f"the initial values have mean {theirs.mean():.3g} and standard deviation {their_spread:.3g}, "
         f"where the original's have {ours.mean():.3g} and {spread:.3g}"
     )
+    if same_draws and np.abs(theirs - ours).max() > SCALE * np.abs(ours).max():
+        place = np.abs(theirs - ours).argmax()
+        return (
+            f"the same random draw gives {theirs[place]:.3g}, where the original's initializer gives {ours[place]:.3g}"
+        )
     if not spread:  # one draw is all but never a whole number
         return summary if (ours % 1).all() and not (theirs % 1).any() else None
     if not their_spread > 0:

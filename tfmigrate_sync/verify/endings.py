@@ -14,6 +14,7 @@ class Ending:
     cut: set[int | None] = field(default_factory=set)  # the workers that wanted to go on beyond the window
     epilogues: dict[int, Sequence[Call]] = field(default_factory=dict)  # by worker, the calls after its last update
     over: bool = False
+    is_halted: bool = False  # a task was ended before its script was
     failure: Failure | None = None
 
     @property

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tfmigrate_sync.verify.aftermath import Aftermath
 from tfmigrate_sync.verify.arrays import largest
 from tfmigrate_sync.verify.messages import Call, State
 from tfmigrate_sync.verify.parts import Joined
@@ -31,6 +32,7 @@ class History:
         self.latest = -1  # the last update whose state is known
         self.last_updates: dict[int, int] = {}  # by worker
         self.is_visible = False  # some update stood out from the rounding of the weights
+        self.aftermath = Aftermath()  # of the latest update
         self._numbers: dict[str, int] = {}
 
     @property
@@ -55,7 +57,7 @@ class History:
         if keeps_others and previous.state:
             unseen = frozenset(previous.state.values.keys() - state.values.keys() if update else ())
             state = State(state.variables | previous.state.variables, previous.state.values | state.values, unseen)
-        current.state = state
+        current.state, self.aftermath = state, Aftermath()
         if update:
             assert previous.state
             if _layout(previous.state) != _layout(state):

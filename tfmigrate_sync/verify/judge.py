@@ -44,7 +44,9 @@ class Judge:
             if not variable.random:
                 cause = "the optimizer's state starts elsewhere" if variable.slot else "another initializer, or seed"
                 raise self._differs(0, variable.name, "it starts with other values", size, cause=cause)
-            if detail := distributions.contrast(ours.values[number], start):
+            if detail := distributions.contrast(
+                ours.values[number], start, pairing.has_same_draws(number, ours, theirs)
+            ):
                 raise self._differs(0, variable.name, detail, size, cause="another initializer, or another scale of it")
             for twin in twins(number, ours):
                 if twin in pairing.pairs and not same_but_for_rounding(start, theirs.values[pairing.pairs[twin]]):
@@ -71,6 +73,11 @@ class Judge:
         weights = (number for number in ours.variables if is_weight(ours, number))
         others = {other for number in weights for other in self._pairing.candidates(number, ours, offer.state)[:1]}
         return any(self._has_changed(other, offer.state) for other in others)
+
+    def weights_in(self, theirs: State, ours: State) -> dict[int, np.ndarray]:
+        """The conversion's values, by the original's numbers."""
+        pairs = self._pairing.pairs.items()
+        return {n: theirs.values[other] for n, other in pairs if is_weight(ours, n) and other in theirs.values}
 
     def _has_changed(self, other: int, theirs: State) -> bool:
         now = theirs.values[other]

@@ -63,6 +63,8 @@ class Variable:
     owner: str = ""  # the weight that a slot or a moving average belongs to
     # Known of the conversion's only:
     has_gradient: bool = False  # a tape has given it one
+    # How many arrays of its shape were drawn before training, if it may hold one of the first worker's:
+    draws: int = 0
 
 
 def of_worker(name: str, worker: int) -> str:
@@ -156,6 +158,15 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
+class Edited:
+    """A worker of the original has assigned to weights outside a training step."""
+
+    state: State
+    read_at: float  # when the reading began, by the machine's monotonic clock
+    is_copy: bool  # in another session than the one that trains
+
+
+@dataclass(frozen=True)
 class AskingOrder:
     """A coordinator asks who gave the original's gradients. The answer is an `Order`, or None if nobody did."""
 
@@ -197,8 +208,16 @@ class Cut:
     """The worker wanted to go on training beyond the compared updates."""
 
     worker: int | None  # None speaks for all the workers of a coordinator
+    ends_task: bool  # the code after its loops does not run
 
 
 @dataclass(frozen=True)
 class Ended:
     calls: dict[int, tuple[Call, ...]]  # by worker, since its last update
+
+
+@dataclass(frozen=True)
+class Left:
+    """What a task of the conversion holds when its script has ended."""
+
+    state: State

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+
 from tfmigrate_sync.verify.messages import State
 from tfmigrate_sync.verify.tolerance import is_weight, same_but_for_rounding
 
@@ -35,6 +37,14 @@ class Pairing:
         free = list(self._free(number, ours, theirs))
         return [other for other in free if other in self._alike.get(number, ())] if is_weight(ours, number) else free
 
+    def has_same_draws(self, number: int, ours: State, theirs: State) -> bool:
+        """Both programs drew as many arrays of this shape, and made the variables that hold them in one order."""
+        other, shape, draws = self.pairs[number], ours.values[number].shape, ours.variables[number].draws
+        if not draws or (theirs.variables[other].draws, theirs.values[other].shape) != (draws, shape):
+            return False
+        rivals = [n for n, each in ours.variables.items() if each.draws and ours.values[n].shape == shape]
+        return all(n in self.pairs and (n < number) == (self.pairs[n] < other) for n in rivals)
+
     def _pair_names(self, ours: State, theirs: State) -> None:
         uses = Counter(variable.name for variable in theirs.variables.values())
         by_name = {variable.name: number for number, variable in theirs.variables.items() if uses[variable.name] == 1}
@@ -54,7 +64,7 @@ class Pairing:
         if same := [other for other in free if same_but_for_rounding(start, theirs.values[other])]:
             self.pairs[number] = same[0]
             return
-        varied = [other for other in free if (theirs.values[other] != theirs.values[other].flat[0]).any()]
+        varied = [other for other in free if _may_be_random(theirs.values[other])]
         if found := varied or [
             other for other in free if theirs.variables[other].trainable and is_weight(ours, number)
         ]:
@@ -76,6 +86,11 @@ def twins(number: int, state: State) -> Iterator[int]:
     for other, value in state.values.items():
         if other != number and value.shape == state.values[number].shape and (value == state.values[number]).all():
             yield other
+
+
+def _may_be_random(value: np.ndarray) -> bool:
+    """Importing Keras leaves scalar variables behind that are zero."""
+    return bool(value % 1 if value.size == 1 else (value != value.flat[0]).any())
 
 
 def _shape(state: State, number: int) -> tuple[int, ...]:

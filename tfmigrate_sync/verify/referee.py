@@ -17,7 +17,7 @@ from tfmigrate_sync.verify import endings, messages
 from tfmigrate_sync.verify.endings import Ending
 from tfmigrate_sync.verify.history import History
 from tfmigrate_sync.verify.judge import Judge
-from tfmigrate_sync.verify.messages import Call, Offer, Order, Side, Terms, Training, Turn
+from tfmigrate_sync.verify.messages import Call, Offer, Order, Side, State, Terms, Training, Turn
 from tfmigrate_sync.verify.parts import Joined
 from tfmigrate_sync.verify.turns import Turns
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
@@ -47,6 +47,7 @@ class Referee:
         self._history = History()
         self._turns: Turns | None = None
         self._judges: dict[int, Judge] = {}  # by the task that holds the variables
+        self._left: dict[int, State] = {}  # likewise, as they are at its end
         self._agreed: dict[int, list[int]] = {}  # by worker, the updates of its that were found equal
         self._wanted = 0  # the last update that the conversion asked for
         self._blocked: set[int] = set()  # the original's workers that are not to be waited for
@@ -123,6 +124,8 @@ class Referee:
                 if not (self._turns and self._turns.is_opening):
                     self._history.latest, self._progress = update, time.monotonic()
                 self._finish_step(worker, update)
+            case messages.Edited():
+                self._history.aftermath.add(worker, message)
             case messages.AskingOrder(update):
                 return self._order_of(update)
             case Offer():
@@ -131,8 +134,13 @@ class Referee:
                 self.coverage.note(text)
             case messages.Failed(failure):
                 program.failure = program.failure or failure
-            case messages.Cut(cut):
+            case messages.Cut(cut, ends_task):
                 program.cut.add(cut)
+                program.is_halted |= ends_task
+                if program is self._original:
+                    self._history.aftermath.excuse(worker)
+            case messages.Left(state):
+                self._left[worker] = Joined(state).state
             case messages.Ended(epilogues):
                 program.epilogues.update(epilogues)
                 if program is self._original:
@@ -292,6 +300,8 @@ class Referee:
             )
         elif not (original.over and conversion.over):
             coverage.note(f"The code after the training loop was stopped after {EPILOGUE} seconds.")
+        if all(each.succeeded and not each.is_halted for each in (original, conversion)):
+            self._compare_last_weights(latest)
         for worker in sorted(original.epilogues.keys() & conversion.epilogues.keys() & self._agreed.keys()):
             # Unless it had its turn, a worker that left early saw the weights while the others were changing them.
             is_fixed = worker not in self._turns.overtaken if self._turns else self._last_update_of(worker) == latest
@@ -301,6 +311,15 @@ class Referee:
         later = [step for step in (self.training.boundaries if self.training else ()) if step >= latest - 1]
         if later and original.cut:
             coverage.note(f"The learning rate changes after step {later[0]}; --steps {later[0] + 2} would cover that.")
+
+    def _compare_last_weights(self, latest: int) -> None:
+        last, aftermath = self._history.rounds[latest].update, self._history.aftermath
+        assert last
+        for task, state in sorted(self._left.items()):
+            if self._has_coordinator or self._last_update_of(task) == latest:
+                theirs = self._judges[task].weights_in(state, last.after)
+                if difference := aftermath.compare(last, theirs, None if self._has_coordinator else task, latest):
+                    raise Differs(difference)
 
     def _last_update_of(self, worker: int) -> int:
         return self._agreed.get(worker, [0])[-1]

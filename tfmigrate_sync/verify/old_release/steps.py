@@ -6,6 +6,7 @@ from __future__ import absolute_import
 import os
 import re
 import sys
+import threading
 
 import numpy as np
 import tensorflow as tf
@@ -30,6 +31,7 @@ class Steps(object):
         self.doubts = set()
         self._bridge, self._workers, self._device = bridge, workers, device
         self._optimizers, self._session, self._run = [], None, BaseSession.run
+        self._trained_in = self._trainer = None  # the session and the thread of the latest step
         self._quorums = {}  # by the train op of a synchronous optimizer
         self._plans = {}  # by what is fetched
         self._set_up = []  # the assignments that ran before training
@@ -46,8 +48,12 @@ class Steps(object):
         def run(session, fetches, feed_dict=None, options=None, run_metadata=None):
             frame = _users_frame(sys._getframe(1))
             if frame is None:
-                return self._run(session, fetches, feed_dict, options, run_metadata)
-            return self._observe(session, fetches, feed_dict, frame, (options, run_metadata))
+                results = self._run(session, fetches, feed_dict, options, run_metadata)
+            else:
+                results = self._observe(session, fetches, feed_dict, frame, (options, run_metadata))
+            if self.has_begun and threading.current_thread() is self._trainer:
+                self._note_edit(session, fetches)
+            return results
 
         tf.train.Optimizer.__init__, BaseSession.run = note_optimizer, run
         supervisor.SVSummaryThread.run_loop = lambda thread: None  # it would take a batch at a moment of its own
@@ -73,7 +79,7 @@ class Steps(object):
         self._session, plan = session, self._plan(session.graph, fetches)
         if plan["trains"] or plan["prepares"]:
             self._bridge.ask("enter", plan["quorum"], sorted(self.doubts), plan["kinds"], bool(plan["signal"]))
-            self.has_begun = True
+            self.has_begun, self._trained_in, self._trainer = True, session, threading.current_thread()
         elif not self.has_begun:
             self._set_up += plan["writes"]
         try:
@@ -90,6 +96,11 @@ class Steps(object):
         self._bridge.ask("ran", plan["trains"], inputs, outputs, frame.f_code.co_filename, frame.f_lineno)
         return results
 
+    def _note_edit(self, session, fetches):
+        if self._plan(session.graph, fetches)["edits"]:
+            self._session = session
+            self._bridge.ask("edited", session is not self._trained_in)
+
     def _plan(self, graph, fetches):
         with graph.as_default():
             key = tuple(getattr(each, "op", each) for each in _FetchMapper.for_fetch(fetches).unique_fetches())
@@ -99,7 +110,8 @@ class Steps(object):
             writes = [op for op in needed if WRITE.match(op.type)]
             has_gradients = any(GRADIENT.match(op.name) for op in needed)
             weights = {each.op for each in graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)}
-            by_hand = has_gradients and any(op.inputs[0].op in weights for op in writes)
+            writes_weights = any(op.inputs[0].op in weights for op in writes)
+            by_hand = has_gradients and writes_weights
             trains = bool(quorum or by_hand or any(APPLY.match(op.type) for op in needed))
             for op in graph.get_operations() if trains else ():
                 if UNSHARED.match(op.type):
@@ -107,6 +119,7 @@ class Steps(object):
             self._plans[key] = {
                 "trains": trains,
                 "prepares": has_gradients and not self._quorums and self._workers > 1,
+                "edits": writes_weights and not trains,
                 "quorum": quorum,
                 "writes": writes,
                 "kinds": sorted({op.type for op in needed}),
@@ -147,11 +160,18 @@ class Steps(object):
             if any(RANDOM.match(each.type) or each.name in random for each in _needed_for([op.inputs[1].op])):
                 random.add(op.inputs[0].op.name)
         trainable = {each.op.name for each in graph.get_collection(tf.GraphKeys.TRAINABLE_VARIABLES)}
-        values = self._run(self._session, variables)
+        values = self._values(variables)
         return [
             (name, values[name], name in trainable, name in random, slots.get(name, ""), variables[name].device)
-            for name in sorted(variables, key=lambda name: variables[name].op._id)
+            for name in sorted(values, key=lambda name: variables[name].op._id)
         ]
+
+    def _values(self, variables):
+        try:
+            return self._run(self._session, variables)
+        except tf.errors.FailedPreconditionError:  # a script need not initialize a variable that it never uses
+            each = (self._values({name: variables[name]}) for name in variables) if len(variables) > 1 else ()
+            return {name: value for found in each for name, value in found.items()}
 
     def _write(self, values):
         for name, value in values.items():

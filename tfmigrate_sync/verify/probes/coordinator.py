@@ -162,7 +162,7 @@ class CoordinatorObserver(FunctionObserver):
         super()._accept()
 
     def _tell_cut(self, ends_task: bool) -> None:
-        self.tell(Cut(None if ends_task or self._crew.is_one_thread else self.worker.number))
+        self.tell(Cut(None if ends_task or self._crew.is_one_thread else self.worker.number, ends_task))
 
     def _note_passed_on(self, inputs: tuple[Value, ...]) -> None:
         """What a step returns for the call that applies its update, such as the rate, is no result of the script's."""

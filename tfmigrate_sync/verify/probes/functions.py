@@ -25,7 +25,7 @@ from tensorflow.python.ops import gen_resource_variable_ops as raw
 from tensorflow.python.util import nest
 
 from tfmigrate_sync.verify import ties
-from tfmigrate_sync.verify.messages import Next, Offer, Value
+from tfmigrate_sync.verify.messages import Left, Next, Offer, Value
 from tfmigrate_sync.verify.probes import graphs
 from tfmigrate_sync.verify.probes.noise import Noise
 from tfmigrate_sync.verify.probes.observer import Observer, Worker, input_values, result_values
@@ -43,7 +43,8 @@ class Step:
 
 class FunctionObserver(Observer):
     def install(self) -> None:
-        self._variables = Variables(lambda: self.worker.number)
+        noise = Noise(lambda: self.worker.number, self._noise_key, self.terms.in_order)
+        self._variables = Variables(lambda: self.worker.number, noise.draws_of)
         self._takes_gradients: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
         self._updates = -1  # the last that the referee has accepted
         self._givers: list[Worker] = []  # of the gradients that were taken since
@@ -54,7 +55,7 @@ class FunctionObserver(Observer):
         self._making_key = threading.Lock()
         self._seeds = Seeds(self)
         self._seeds.install()
-        Noise(lambda: self.worker.number, self._noise_key, self.terms.in_order).install()
+        noise.install()
         self._variables.watch()
         self._watch_calls()
         self._watch_eager_code()
@@ -62,6 +63,8 @@ class FunctionObserver(Observer):
     def end(self) -> None:
         if not self._steps:
             self._offer_if_pending("end")
+            if self._updates > 0:
+                self.tell(Left(self._variables.read(is_last=True)))
         super().end()
 
     def _is_watched(self) -> bool:
@@ -193,7 +196,7 @@ class FunctionObserver(Observer):
     def _offer(self, then: Next) -> None:
         calls = {worker.number: tuple(worker.calls) for worker in self._givers}
         with record.stop_recording(), ops.device(None):
-            adopted = self.tell(Offer(self._updates + 1, self._variables.read(), calls, then))
+            adopted = self.tell(Offer(self._updates + 1, self._variables.read(is_last=then == "end"), calls, then))
             if adopted is not None:
                 self._variables.write(adopted)
                 self._accept()

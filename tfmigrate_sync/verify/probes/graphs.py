@@ -9,6 +9,7 @@ from tensorflow.python.client.session import _FetchMapper
 from tensorflow.python.framework import ops
 from tensorflow.python.ops import variables
 
+from tfmigrate_compat.sync.graphs import variables_written
 from tfmigrate_sync.verify.probes.noise import SHARED_OPS, UNSHARED_OPS
 
 ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
@@ -36,6 +37,16 @@ def needs_gradients(graph: Any, fetches: Any) -> bool:
 @lru_cache(maxsize=64)
 def _needs_gradients(operations: tuple[Any, ...]) -> bool:
     return bool(operations) and any(_is_gradient(each.name) for each in needed_for(operations[0].graph, operations))
+
+
+def writes_weights(graph: Any, fetches: Any) -> bool:
+    return _writes_weights(graph, _operations(graph, fetches))
+
+
+@lru_cache(maxsize=64)
+def _writes_weights(graph: Any, operations: tuple[Any, ...]) -> bool:
+    weights = {each.op for each in graph.get_collection(ops.GraphKeys.TRAINABLE_VARIABLES)}
+    return any(weights.intersection(variables_written(each)) for each in needed_for(graph, operations))
 
 
 def _is_gradient(name: str) -> bool:
@@ -66,6 +77,11 @@ def random_variables(graph: Any, assigned: Iterable[Any]) -> set[str]:
         ):
             found.add(assignment.inputs[0].op.name)
     return found
+
+
+def is_self_contained(tensor: Any) -> bool:
+    """Whether computing it needs no feed, and neither reads nor changes any state."""
+    return not any(each.type == "Placeholder" or each._is_stateful for each in needed_for(tensor.graph, tensor))
 
 
 def doubts(graph: Any) -> tuple[str, ...]:

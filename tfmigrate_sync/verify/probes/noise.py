@@ -50,6 +50,7 @@ class Noise:
     def __init__(self, worker: Callable[[], int], key: Key, has_queues: bool = False) -> None:
         self._worker, self._key, self._has_queues = worker, key, has_queues
         self._draws: Counter[object] = Counter()
+        self._shapes: dict[tuple[int, ...] | None, list[int]] = {}  # the worker of each draw that `earlier` numbered
         self._tracing = _Tracing()
 
     def install(self) -> None:
@@ -62,6 +63,11 @@ class Noise:
         self._replace_others()
         self._fix_datasets()
         samplers.share()
+
+    def draws_of(self, shape: tuple[int, ...]) -> int:
+        """How many were numbered, or 0 if any was not the first worker's."""
+        workers = self._shapes.get(shape, [])
+        return 0 if any(workers) else len(workers)
 
     @property
     def _keeps_state(self) -> bool:
@@ -114,6 +120,7 @@ class Noise:
             key = self._worker(), kind, None if known is None else tuple(known.flat)
             draws = [self._draws, *self._tracing.draws][-1]
             draws[key] += 1
+            self._shapes.setdefault(key[2], []).append(key[0])
             return 1 - draws[key]  # negative, so that only the first can meet a count of updates
 
         size = math_ops.reduce_prod(math_ops.cast(shape, dtypes.int64))

@@ -97,7 +97,7 @@ class Observer:
             calls.append(Call(training, inputs if training else (), results, rows, str(at or "")))
 
     def _tell_cut(self, ends_task: bool) -> None:
-        self.tell(Cut(self.worker.number))
+        self.tell(Cut(self.worker.number, ends_task))
 
 
 def is_numeric(array: np.ndarray) -> bool:

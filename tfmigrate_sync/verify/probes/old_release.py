@@ -144,6 +144,9 @@ class OldReleaseObserver(OriginalObserver):
     def _on_written(self) -> None:
         self.tell(Written(self.worker.updates + 1))
 
+    def _on_edited(self, is_copy: bool) -> None:
+        self.tell_edit(self.read_state, is_copy)
+
     def _on_withdraw(self) -> None:
         self.withdraw()
 

@@ -1,6 +1,7 @@
 """What a worker of the original tells the referee around each training step."""
 
-from collections.abc import Container
+import time
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from tensorflow.python.framework.device_spec import DeviceSpecV2
 from tfmigrate_sync.verify import ties
 from tfmigrate_sync.verify.messages import (
     AskingTurn,
+    Edited,
     Entering,
     Reached,
     Snapshot,
@@ -79,6 +81,12 @@ class OriginalObserver(Observer):
             calls, worker.calls, worker.updates = tuple(worker.calls), [], worker.updates + 1
             if self.tell(Reached(turn.update, calls, self.training)):
                 self.tell(Snapshot(turn.update, self.read_state()))
+
+    def tell_edit(self, read: Callable[[], State], is_copy: bool) -> None:
+        """After a run that assigns to weights and is no step. Any such run may turn out to be the last."""
+        if self.has_begun:
+            began = time.monotonic()
+            self.tell(Edited(read(), began, is_copy))
 
     def _begin(self) -> None:
         assert self.training

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import wraps
 from typing import Any
 
@@ -22,6 +23,7 @@ from tfmigrate_compat.sync.direct import run_directly
 from tfmigrate_compat.sync.member import Member
 from tfmigrate_compat.sync.steps import Stepper
 from tfmigrate_compat.sync.update import updates_in
+from tfmigrate_sync.verify import distributions
 from tfmigrate_sync.verify.messages import Blocked, State, Training, Value, Variable
 from tfmigrate_sync.verify.probes import graphs
 from tfmigrate_sync.verify.probes.noise import SHARED_OPS, Noise
@@ -52,7 +54,8 @@ class SessionObserver(OriginalObserver):
         self._session: Any = None  # of the latest training step
         self._run = BaseSession.run
         Seeds(self).install()
-        Noise(lambda: self.worker.number, self._noise_key, self.terms.in_order).install()
+        self._noise = Noise(lambda: self.worker.number, self._noise_key, self.terms.in_order)
+        self._noise.install()
         _after_init(Optimizer, self._optimizers.append)
         _after_init(schedules.PiecewiseConstantDecay, lambda schedule: self._note_boundaries(schedule.boundaries))
         _after_init(schedules.ExponentialDecay, lambda s: self._note_boundaries([s.decay_steps] if s.staircase else []))
@@ -84,7 +87,9 @@ class SessionObserver(OriginalObserver):
         graph, training = session.graph, sync.is_training(session.graph, fetches)
         from_user = self._is_called_by_user() and not self.is_feeder(training)
         if not (from_user or training):
-            return self._run(session, fetches, feed or None, **options)
+            results = self._run(session, fetches, feed or None, **options)
+            self._note_edit(session, fetches)
+            return results
         if training or (self.terms.workers > 1 and not updates_in(graph) and graphs.needs_gradients(graph, fetches)):
             self.training = self.training or self._describe(graph, fetches)
             self._session, self._step_before = session, None
@@ -102,7 +107,13 @@ class SessionObserver(OriginalObserver):
         self.record(training, _inputs(graph, feed), _results(graph, fetches, results) if is_compared else ())
         if training and self._is_updated(session):
             self.finish_step()
+        if not training:
+            self._note_edit(session, fetches)
         return results
+
+    def _note_edit(self, session: Any, fetches: Any) -> None:
+        if self.has_begun and graphs.writes_weights(session.graph, fetches):
+            self.tell_edit(lambda: self._state_in(session), is_copy=session is not self._session)
 
     def _is_called_by_user(self) -> bool:
         frame = sys._getframe(3)
@@ -132,7 +143,10 @@ class SessionObserver(OriginalObserver):
         return _read(session, [update._step for update in updates_in(session.graph).values()])
 
     def read_state(self) -> State:
-        session, graph = self._session, self._session.graph
+        return self._state_in(self._session)
+
+    def _state_in(self, session: Any) -> State:
+        graph = session.graph
         trainable = {each.op.name: each for each in graph.get_collection(ops.GraphKeys.TRAINABLE_VARIABLES)}
         shared = {each.op.name: each for each in graph.get_collection(ops.GraphKeys.GLOBAL_VARIABLES)} | trainable
         numbered = {each.op._id: each for each in sorted(shared.values(), key=lambda each: each.op._id)}
@@ -157,6 +171,9 @@ class SessionObserver(OriginalObserver):
         slots |= {each.op.name: "power" for optimizer in self._optimizers for each in optimizer._non_slot_dict.values()}
         names = {number: numbered[number].op.name for number in values}
         plain = {n: Variable(name, name in trainable, name in random, slots.get(name, "")) for n, name in names.items()}
+        for number in (n for n, each in plain.items() if each.random and values[n].size < distributions.FEWEST):
+            if _holds_own_draw(session, numbered[number], values[number]):
+                plain[number] = replace(plain[number], draws=self._noise.draws_of(values[number].shape))
         return State({n: self.describe(each, numbered[n].device, shared) for n, each in plain.items()}, values)
 
     def write_state(self, values: dict[int, np.ndarray]) -> None:
@@ -185,6 +202,12 @@ def _read(session: Any, variables: Iterable[Any]) -> list[Any]:
     tensors = [session.graph.as_graph_element(variable) for variable in variables]
     session._extend_graph()
     return session._do_call(run_directly, session, [], tensors, []) if tensors else []
+
+
+def _holds_own_draw(session: Any, variable: Any, value: np.ndarray) -> bool:
+    """It does not if another worker ran its initializer last, or if it was assigned to since."""
+    start = variable.initializer.inputs[1]
+    return graphs.is_self_contained(start) and np.array_equal(_read(session, [start])[0], value)
 
 
 def _after_init(kind: Any, notice: Callable[[Any], None]) -> None:

@@ -22,12 +22,13 @@ IGNORED = resource_variable_ops._UnreadVariable, ps_values.PerWorkerVariable
 
 
 class Variables:
-    """`maker` gives the number of the worker whose code is running."""
+    """`maker` gives the number of the worker whose code is running, and `draws` those so far of a shape."""
 
-    def __init__(self, maker: Callable[[], int]) -> None:
-        self._maker, self._first = maker, maker()
+    def __init__(self, maker: Callable[[], int], draws: Callable[[tuple[int, ...]], int]) -> None:
+        self._maker, self._first, self._draws = maker, maker(), draws
         self._made: list[tuple[weakref.ref[Any], int]] = []
         self._live: Mapping[int, Any] = {}  # as of the last reading
+        self._kept: list[Any] = []  # the same, held for a last reading after the script's `main` has returned
         # By id. The second holds those of the first that a loss depends on.
         self._differentiated: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._reached: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -53,7 +54,9 @@ class Variables:
         resource_variable_ops.BaseResourceVariable.__init__ = note
         backprop.GradientTape.gradient = autograph.do_not_convert(note_sources)
 
-    def read(self) -> State:
+    def read(self, is_last: bool = False) -> State:
+        if not is_last:
+            self._kept.clear()
         made: dict[int, Any] = {number: reference() for number, (reference, _) in enumerate(self._made)}
         known = {number for number, v in made.items() if v is not None and (number in self._live or self._counts(v))}
         self._live = live = weakref.WeakValueDictionary({number: made[number] for number in sorted(known)})
@@ -61,16 +64,21 @@ class Variables:
         trained = {n for n, v in live.items() if id(v) in self._differentiated} or {
             n for n, v in live.items() if v.trainable
         }
+        self._kept = list(live.values())
         names = {number: v.name.removesuffix(":0") for number, v in live.items()}
         uses = Counter(names.values())
         for number, variable in live.items():
             maker = self._made[number][1]
             if maker != self._first and (uses[names[number]] > 1 or "/job:ps" not in variable.device):
                 names[number] = of_worker(names[number], maker)
-        return State(
-            {n: Variable(name, n in trained, has_gradient=id(live[n]) in self._reached) for n, name in names.items()},
-            {number: np.asarray(raw.read_variable_op(v.handle, v.dtype)) for number, v in live.items()},
-        )
+        values = {number: np.asarray(raw.read_variable_op(v.handle, v.dtype)) for number, v in live.items()}
+        described = {
+            n: Variable(
+                name, n in trained, has_gradient=id(live[n]) in self._reached, draws=self._draws(values[n].shape)
+            )
+            for n, name in names.items()
+        }
+        return State(described, values)
 
     def write(self, values: dict[int, np.ndarray]) -> None:
         for number, value in values.items():

@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 from tfmigrate_compat.api.names import OLD_KEYWORDS, OLD_SIGNATURES
 from tfmigrate_sync.convert import bundle
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import literal
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.text import Part, joined
-from tfmigrate_sync.convert.values import bind
 from tfmigrate_sync.record.facts import Items, Parameter, Plain
 
 # These never changed a result.

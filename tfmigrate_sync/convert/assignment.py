@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfmigrate_sync.convert.arguments import arguments
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
-from tfmigrate_sync.convert.values import bind
 
 _VERBS = ("assign", "assign_add", "assign_sub")
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "div", "maximum", "minimum", "clip_by_value")

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tfmigrate_sync.convert.code import constant_index, literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
-from tfmigrate_sync.convert.values import item_of, member_of
+from tfmigrate_sync.convert.value_parts import item_of, member_of
 from tfmigrate_sync.record.facts import Entries, Instance, Items, Tensor, Value, Variable
 
 T = TypeVar("T")
@@ -91,7 +91,9 @@ class _Reader:
                 return _each(Entries, *pairs)
             case ast.Attribute(value=base, attr=name):
                 owners = self.read(base, via)
-                return [member for owner in owners for member in member_of(owner, self.values.stored_as(owner, name))]
+                return [
+                    member for owner in owners for member in member_of(owner, self.values.calls.stored_as(owner, name))
+                ]
             case ast.Subscript(value=base, slice=index) if self._is_container(base):
                 key = constant_index(index) if isinstance(index, ast.Slice) else self._constant(index, via)
                 if key in (..., None):
@@ -145,7 +147,7 @@ class _Reader:
     def _argument(self, parameter: ast.arg, via: Callers) -> tuple[ast.expr, Callers] | None:
         """The expression that a parameter was given, and the calls that led to that."""
         function = self.code.scope(parameter)
-        calls = [call for call in self.values.callers(function) if call in self.shown]
+        calls = [call for call in self.values.calls.callers(function) if call in self.shown]
         if not calls or not isinstance(function, ast.FunctionDef):
             return None
         if not via:
@@ -154,9 +156,9 @@ class _Reader:
         given = dict(zip(reversed(positional), reversed(function.args.defaults), strict=False))
         if any(isinstance(each, ast.Starred) for each in call.args) or not all(each.arg for each in call.keywords):
             given = {}
-        if positional and method_name(call) == function.name and self.values.is_bound(call, function):
+        if positional and method_name(call) == function.name and self.values.calls.is_bound(call, function):
             given[positional[0]] = receiver(call)
-        given |= self.values.arguments(call, function)
+        given |= self.values.calls.arguments(call, function)
         return (given[parameter], via[:-1]) if parameter in given else None
 
     def _source(self, node: ast.expr, via: Callers) -> ast.expr:

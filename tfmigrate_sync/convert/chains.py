@@ -17,7 +17,9 @@ MAX_CHAINS = 2000
 def frame(conversion: Conversion, node: ast.AST) -> Scope:
     """The function whose parameters a node is given values by. A local function that TensorFlow calls shares them."""
     scope = conversion.code.scope(node)
-    while scope in conversion.model.traced and not conversion.values.callers(scope) and _is_local(conversion, scope):
+    while (
+        scope in conversion.model.traced and not conversion.values.calls.callers(scope) and _is_local(conversion, scope)
+    ):
         scope = conversion.code.scope(scope)
     return scope
 
@@ -36,7 +38,7 @@ def chains_to(conversion: Conversion, node: ast.AST, is_start: Callable[[ast.AST
         if is_start(chain[0]):
             yield chain
             return
-        for call in conversion.values.callers(frame(conversion, chain[0])):
+        for call in conversion.values.calls.callers(frame(conversion, chain[0])):
             if call in shown and call not in chain:
                 yield from extend((call, *chain))
 

@@ -89,7 +89,7 @@ class Conversion:
         """The same, and all that is shown of the user's functions that it calls, however indirectly."""
         found, entered = list(self.within(node)), set()
         for each in found:
-            for function in self.values.entered(each):
+            for function in self.values.calls.entered(each):
                 if function not in entered:
                     entered.add(function)
                     found += self.within(function)

@@ -9,7 +9,7 @@ from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.role_inputs import depends_on_task, is_task_index
-from tfmigrate_sync.convert.values import leaves
+from tfmigrate_sync.convert.value_parts import leaves
 
 _ONLY_SOME = "only some workers make this assignment, and each now has its own copy"
 _ADDED = "each worker changed the one shared variable here, and each now has its own copy"
@@ -110,9 +110,9 @@ def _is_one_workers(conversion: Conversion, fetch: Fetch) -> bool:
 
 def _calls_around(conversion: Conversion, node: ast.AST) -> list[ast.expr]:
     """The calls that may lead to a node."""
-    found: list[ast.expr] = list(conversion.values.callers(conversion.code.scope(node)))
+    found: list[ast.expr] = list(conversion.values.calls.callers(conversion.code.scope(node)))
     for call in found:
-        found += [each for each in conversion.values.callers(conversion.code.scope(call)) if each not in found]
+        found += [each for each in conversion.values.calls.callers(conversion.code.scope(call)) if each not in found]
     return [call for call in found if call in conversion.model.shown_at_first]
 
 
@@ -172,7 +172,9 @@ def _behind(conversion: Conversion, nodes: list[ast.AST]) -> Iterator[ast.AST]:
         if node in runs:
             continue
         nodes += ast.iter_child_nodes(node)
-        nodes += [each for callee in values.callees(node) for each in ast.walk(callee) if isinstance(each, ast.Return)]
+        nodes += [
+            each for callee in values.calls.callees(node) for each in ast.walk(callee) if isinstance(each, ast.Return)
+        ]
         stored = [n for n in code.nodes if isinstance(node, ast.Attribute) and getattr(n, "attr", "") == node.attr]
         for target in [*code.definitions(node), *(n for n in stored if isinstance(vars(n)["ctx"], ast.Store))]:
             nodes += _given_to(conversion, target)
@@ -181,7 +183,7 @@ def _behind(conversion: Conversion, nodes: list[ast.AST]) -> Iterator[ast.AST]:
 def _given_to(conversion: Conversion, target: ast.AST) -> list[ast.AST]:
     code = conversion.code
     if isinstance(target, ast.arg):
-        return list(conversion.values.given_for(target))
+        return list(conversion.values.calls.given_for(target))
     if not isinstance(target, ast.Name | ast.Attribute):
         return []
     if _is_step_number(conversion, target):

@@ -10,7 +10,7 @@ from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.paths import Unreachable
 from tfmigrate_sync.convert.text import Part
-from tfmigrate_sync.convert.values import leaves
+from tfmigrate_sync.convert.value_parts import leaves
 from tfmigrate_sync.record.facts import Entries, Items, Stack, Tensor, Value
 
 

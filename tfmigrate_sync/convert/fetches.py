@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tfmigrate_sync.convert.arguments import arguments
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.callers import Callers, readings
 from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.plumbing import SESSIONS
-from tfmigrate_sync.convert.values import bind, leaves
+from tfmigrate_sync.convert.value_parts import leaves
 from tfmigrate_sync.record.facts import RESTART, Tensor, Value, Variable
 
 SLIM_LOOP = "contrib.slim.learning.train"

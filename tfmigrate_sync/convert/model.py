@@ -154,7 +154,7 @@ class Model:
             return any(run.after_training for run in runs)
         places: list[ast.AST] = [fetch.call]
         for place in places:
-            places += [call for call in self.values.callers(code.scope(place)) if call not in places]
+            places += [call for call in self.values.calls.callers(code.scope(place)) if call not in places]
         trains = [each.call.lineno for each in self.training if code.scope(each.call) is code.scope(fetch.call)]
         return any(map(code.is_in_loop, places)) or any(line < fetch.call.lineno for line in trains)
 
@@ -178,7 +178,7 @@ class Model:
         """Functions that are handed to TensorFlow to call. An initializer is called only once."""
         parent = self.code.parents.get(node)
         is_initializer = isinstance(parent, ast.keyword) and "initializer" in (parent.arg or "")
-        return [] if is_initializer else self.values.functions(node)
+        return [] if is_initializer else self.values.calls.functions(node)
 
     @cached_property
     def branches(self) -> dict[ast.AST, list[ast.AST]]:
@@ -210,5 +210,5 @@ class Model:
             if node not in found:
                 found.add(node)
                 if not runs_once(self.conversion, node):
-                    pending += [*ast.iter_child_nodes(node), *self.values.entered(node), *self._callbacks(node)]
+                    pending += [*ast.iter_child_nodes(node), *self.values.calls.entered(node), *self._callbacks(node)]
         return found

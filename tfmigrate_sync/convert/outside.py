@@ -4,7 +4,7 @@ import ast
 
 from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
-from tfmigrate_sync.convert.values import is_of, leaves
+from tfmigrate_sync.convert.value_parts import is_of, leaves
 from tfmigrate_sync.record.facts import FED, Instance, Tensor, Variable
 
 _RESOURCES: tuple[str, ...] = (
@@ -41,7 +41,7 @@ def runs_once(conversion: Conversion, node: ast.AST) -> bool:
     is_own_queue = conversion.code.api(node).endswith("Queue")
     if is_own_queue or any(is_of(each, *_RESOURCES) for each in conversion.values(node)):
         return True
-    if conversion.values.callees(node):
+    if conversion.values.calls.callees(node):
         inside = conversion.reachable(node)
         is_plain = not any(_holds_graph(conversion, each) for each in inside)
         return is_plain and any(_acts(conversion, each) for each in inside)

@@ -12,7 +12,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.text import Part
-from tfmigrate_sync.convert.values import leaves, order
+from tfmigrate_sync.convert.value_parts import leaves, order
 from tfmigrate_sync.record.facts import Entries, Instance, Items, Plain, Tensor, Value, Variable
 
 LOOKUPS = ("get_tensor_by_name", "get_operation_by_name")

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 
 from tfmigrate_sync.convert.code import Code, method_name, receiver
-from tfmigrate_sync.convert.values import Values, is_of, leaves
+from tfmigrate_sync.convert.value_parts import is_of, leaves
+from tfmigrate_sync.convert.values import Values
 from tfmigrate_sync.record.facts import SHARED, Entries, Items, Plain, Tensor, Value
 
 SESSIONS = "BaseSession _MonitoredSession _WrappedSession"
@@ -84,8 +85,8 @@ class Plumbing:
             return values.is_a(node.value, "Layer")
         if isinstance(node, ast.Attribute):
             is_theirs = node.attr in _OF_OPTIMIZERS and values.is_a(node.value, "Optimizer")
-            return is_theirs and not code.call_of(node) and not values.functions(node)
-        if not isinstance(node, ast.Call) or values.callees(node):
+            return is_theirs and not code.call_of(node) and not values.calls.functions(node)
+        if not isinstance(node, ast.Call) or values.calls.callees(node):
             return False
         if code.api(node) == "train.FinalOpsHook" and node.args:  # it may only tell the servers to stop
             final = code.resolved(node.args[0])

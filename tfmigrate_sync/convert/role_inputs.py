@@ -53,7 +53,7 @@ def depends_on_task(conversion: Conversion, node: ast.AST) -> bool:
             return True
         for definition in set(code.definitions(each)) - seen:
             seen.add(definition)
-            given = conversion.values.given_for(definition) if isinstance(definition, ast.arg) else []
+            given = conversion.values.calls.given_for(definition) if isinstance(definition, ast.arg) else []
             sources = [source for source in [code.assigned(definition), *given] if source]
             pending += [
                 inner for source in sources if not conversion.values.tensors(source) for inner in _plain(source)

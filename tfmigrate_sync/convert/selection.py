@@ -11,7 +11,7 @@ from tfmigrate_sync.convert.fetches import SLIM_LOOP
 from tfmigrate_sync.convert.halves import Cut, opens_graph
 from tfmigrate_sync.convert.outside import runs_once
 from tfmigrate_sync.convert.untangle import Tangled
-from tfmigrate_sync.convert.values import leaves
+from tfmigrate_sync.convert.value_parts import leaves
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.record.facts import FED, Instance, Tensor
 
@@ -74,9 +74,9 @@ class Selection:
     def _find_cut(self, statement: ast.AST | None) -> Cut | None:
         """Where the function that a statement calls, or one that it calls in turn, goes from building to running."""
         code, values, call = self.code, self.values, getattr(statement, "value", None)
-        if not isinstance(call, ast.Call) or len(values.callees(call)) != 1:
+        if not isinstance(call, ast.Call) or len(values.calls.callees(call)) != 1:
             return None
-        function, shown = values.callees(call)[0], set(self.conversion.shown())
+        function, shown = values.calls.callees(call)[0], set(self.conversion.shown())
         block, is_last = function.body, True
         graphs: list[ast.stmt] = []
         while True:
@@ -97,17 +97,17 @@ class Selection:
         ]
         parameters = function.args
         is_usual = not (parameters.vararg or parameters.kwarg or parameters.kwonlyargs or function.decorator_list)
-        is_usual &= shown.intersection(values.callers(function)) == {call} and function.name != "__init__"
+        is_usual &= shown.intersection(values.calls.callers(function)) == {call} and function.name != "__init__"
         is_usual &= not any(isinstance(node, ast.Global | ast.Nonlocal | ast.Yield) for node in ast.walk(function))
         is_usual &= isinstance(call.func, ast.Attribute) or code.module(call) is code.module(function)
         if not (built and is_last and is_usual and len(graphs) < 2 and all(opens_graph(code, each) for each in graphs)):
             return None
         if any(isinstance(n, ast.Return) and n.lineno < built[-1].lineno and code.scope(n) is function for n in shown):
             return None
-        is_method = values.is_bound(call, function)
-        passed = dict(zip(reversed(parameters.args), reversed(parameters.defaults), strict=False)) | values.arguments(
-            call, function
-        )
+        is_method = values.calls.is_bound(call, function)
+        passed = dict(
+            zip(reversed(parameters.args), reversed(parameters.defaults), strict=False)
+        ) | values.calls.arguments(call, function)
         if not set(parameters.args[is_method:]) <= passed.keys():
             return None
         given = {each.arg: passed[each] for each in parameters.args[is_method:]}

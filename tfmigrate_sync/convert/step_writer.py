@@ -16,7 +16,7 @@ from tfmigrate_sync.convert.native import is_native
 from tfmigrate_sync.convert.paths import Unreachable
 from tfmigrate_sync.convert.step_kinds import decorators
 from tfmigrate_sync.convert.text import Part, joined
-from tfmigrate_sync.convert.values import order
+from tfmigrate_sync.convert.value_parts import order
 from tfmigrate_sync.record.facts import OWN, Items
 
 

@@ -3,21 +3,20 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 
+from tfmigrate_sync.convert.call_graph import CallGraph
 from tfmigrate_sync.convert.code import Code, literal, method_name, receiver
+from tfmigrate_sync.convert.value_parts import is_of, item_of, leaves, member_of, order, recorded
 from tfmigrate_sync.record.facts import (
     FED,
-    OWN,
     PRODUCER,
     RESTART,
     SHARED,
     Entries,
     Facts,
-    Function,
-    Instance,
     Items,
     Plain,
     Span,
@@ -54,38 +53,17 @@ class Values:
     def __init__(self, code: Code, facts: Facts) -> None:
         self.code, self.facts = code, facts
         self._known: dict[ast.AST, frozenset[Value]] = {}
-        functions = [node for node in code.nodes if isinstance(node, ast.FunctionDef)]
-        self._functions = {(str(code.module(f).path), _first_line(f)): f for f in functions}
-        self._by_name: dict[str, list[ast.FunctionDef]] = defaultdict(list)
-        for function in functions:
-            owner = code.parents[function]
-            is_constructor = function.name == "__init__" and isinstance(owner, ast.ClassDef)
-            self._by_name[vars(owner)["name"] if is_constructor else function.name].append(function)
-        self._callees = {node: self._find_callees(node) for node in code.nodes if isinstance(node, ast.Call)}
-        self._find_callers()
+        self.calls = CallGraph(code, facts)
         # A line that never ran was matched by name, as `sess.run` is with a method `run` of the user's.
-        guessed = [
-            call
-            for call, found in self._callees.items()
-            if found and method_name(call) and not self.recorded(call.func)
-        ]
-        for call in guessed:
-            if (owners := self(receiver(call))) and all(
-                is_of(owner, "BaseSession", "_MonitoredSession", "Saver", "Optimizer") and isinstance(owner, Plain)
-                for owner in owners
-            ):
-                self._callees[call] = []
+        self.calls.forget([call for call in self.calls.guessed() if self._is_tensorflows(receiver(call))])
         self._known.clear()
-        self._find_callers()
 
-    def _find_callers(self) -> None:
-        self._callers: dict[ast.AST, list[ast.Call]] = defaultdict(list)
-        for call, callees in self._callees.items():
-            for function in callees:
-                self._callers[function].append(call)
+    def _is_tensorflows(self, node: ast.AST | None) -> bool:
+        kinds = "BaseSession", "_MonitoredSession", "Saver", "Optimizer"
+        return bool(owners := self(node)) and all(is_of(each, *kinds) and isinstance(each, Plain) for each in owners)
 
     def recorded(self, node: ast.AST) -> frozenset[Value]:
-        return frozenset(self.facts.values.get(self.code.span(node), ()) if isinstance(node, ast.expr) else ())
+        return recorded(self.code, self.facts, node)
 
     def ran_on_some_workers(self, node: ast.expr) -> bool:
         return 0 < len(self.facts.evaluated_by.get(self.code.span(node), ())) < self.facts.workers
@@ -171,95 +149,6 @@ class Values:
     def is_live(self, node: ast.AST) -> bool:
         return any(tensor.is_live for tensor in self.tensors(node))
 
-    def callees(self, call: ast.AST) -> list[ast.FunctionDef]:
-        return self._callees.get(call, []) if isinstance(call, ast.Call) else []
-
-    def callers(self, function: ast.AST) -> list[ast.Call]:
-        return self._callers.get(function, [])
-
-    def functions(self, node: ast.AST) -> list[ast.FunctionDef]:
-        """The user's functions that an expression was seen to be."""
-        places = {(value.path, value.line) for value in self.recorded(node) if isinstance(value, Function)}
-        return [self._functions[place] for place in sorted(places) if place in self._functions]
-
-    def _methods(self, owner: Value, name: str) -> list[ast.FunctionDef]:
-        """The one of this name that an object of the user's has, if any."""
-        methods = {getattr(self.code.parents[method], "name", ""): method for method in self._by_name[name]}
-        kinds = [kind.removeprefix(OWN) for kind in owner.classes] if isinstance(owner, Instance) else []
-        return [methods[kind] for kind in kinds if kind in methods][:1]
-
-    def _of_layer(self, owner: Value, name: str = "call") -> list[ast.FunctionDef]:
-        """What Keras calls when an object of one of the user's layers is called."""
-        return self._methods(owner, name) if is_of(owner, "Layer") and not is_of(owner, "RNNCell") else []
-
-    def stored_as(self, owner: Value, name: str) -> str:
-        """The attribute that a property merely returns; else the name itself."""
-        match self._methods(owner, name):
-            case [
-                ast.FunctionDef(
-                    decorator_list=[_], body=[*_, ast.Return(value=ast.Attribute(value=ast.Name()) as kept)]
-                )
-            ]:
-                return kept.attr
-        return name
-
-    @cached_property
-    def _entered(self) -> dict[ast.AST | None, list[ast.FunctionDef]]:
-        made = [value for values in self.facts.values.values() for value in values]
-        stacks = {value.origin for value in made if isinstance(value, Tensor | Variable)}
-        found: dict[ast.AST | None, list[ast.FunctionDef]] = defaultdict(list)
-        for outer, inner in sorted({pair for stack in stacks for pair in pairwise(stack)}):
-            function = self.code.scope(node) if (node := self.code.at(inner)) else None
-            if isinstance(function, ast.FunctionDef):
-                found[self.code.at(outer)].append(function)
-        return found
-
-    def entered(self, node: ast.AST) -> list[ast.FunctionDef]:
-        """A call's callees. Of an attribute, the properties that were seen to build part of the graph."""
-        if isinstance(node, ast.Attribute):
-            return self._entered.get(node, [])
-        called = self.recorded(node.func) if isinstance(node, ast.Call) else ()
-        return self.callees(node) + [f for owner in called for f in self._of_layer(owner, "build")]
-
-    def _find_callees(self, call: ast.Call) -> list[ast.FunctionDef]:
-        if held := self.recorded(call.func):
-            return self.functions(call.func) or [
-                f
-                for owner in sorted(held, key=order)
-                for f in self._methods(owner, "__call__") or self._of_layer(owner)
-            ]
-        local = [each for each in self.code.definitions(call.func) if isinstance(each, ast.FunctionDef)]
-        home = (self.code.dotted(call.func) or "").partition(".")[0]
-        is_foreign = home and not any(module.name.partition(".")[0] == home for module in self.code.documents)
-        named = [] if is_foreign else self._by_name.get(method_name(call) or getattr(call.func, "id", ""), [])
-        if method_name(call) and not home:  # of an object, then, and not of a module
-            owners = [
-                self.recorded(use) for each in self.code.definitions(receiver(call)) for use in self.code.uses(each)
-            ]
-            is_theirs = any(owners) and all(isinstance(value, Plain) for held in owners for value in held)
-            named = [] if is_theirs else [f for f in named if isinstance(self.code.parents[f], ast.ClassDef)]
-        return local or named
-
-    def is_bound(self, call: ast.Call, function: ast.FunctionDef) -> bool:
-        """Whether this call fills in the function's first parameter by itself."""
-        seen = [value.is_bound for value in self.recorded(call.func) if isinstance(value, Function)]
-        is_static = any(getattr(each, "id", "") == "staticmethod" for each in function.decorator_list)
-        return any(seen) if seen else isinstance(self.code.parents[function], ast.ClassDef) and not is_static
-
-    def arguments(self, call: ast.Call, function: ast.FunctionDef) -> dict[ast.arg, ast.expr]:
-        """What a call of one of the user's functions passes for each parameter."""
-        positional = [*function.args.posonlyargs, *function.args.args][self.is_bound(call, function) :]
-        parameters = {each.arg: each for each in [*positional, *function.args.kwonlyargs]}
-        given = bind(call, [each.arg for each in positional])
-        return {parameters[name]: value for name, value in given.items() if name in parameters}
-
-    def given_for(self, parameter: ast.arg) -> list[ast.expr]:
-        """What the calls of its function pass for a parameter."""
-        function = self.code.scope(parameter)
-        if not isinstance(function, ast.FunctionDef):
-            return []
-        return [given for call in self.callers(function) if (given := self.arguments(call, function).get(parameter))]
-
     def _infer(self, node: ast.AST) -> Iterable[Value]:
         code = self.code
         match node:
@@ -279,7 +168,9 @@ class Values:
             ):
                 return [Plain((RESTART,))]
             case ast.Attribute(value=base, attr=name):
-                return [member for value in self(base) for member in member_of(value, self.stored_as(value, name))]
+                return [
+                    member for value in self(base) for member in member_of(value, self.calls.stored_as(value, name))
+                ]
             case ast.Subscript(value=base, slice=index) if not self._has_tensor(base):
                 return [item for value in self(base) for item in item_of(value, literal(index))]
             case ast.Call():
@@ -322,9 +213,13 @@ class Values:
             function = code.scope(target)
             is_first = isinstance(function, ast.FunctionDef) and function.args.args[:1] == [target]
             calls = [
-                call for call in self.callers(function) if is_first and method_name(call) == vars(function)["name"]
+                call
+                for call in self.calls.callers(function)
+                if is_first and method_name(call) == vars(function)["name"]
             ]
-            return [value for argument in self.given_for(target) or map(receiver, calls) for value in self(argument)]
+            return [
+                value for argument in self.calls.given_for(target) or map(receiver, calls) for value in self(argument)
+            ]
         match parent := code.parents[target]:
             case ast.Tuple(elts=targets) if not code.assigned(target):
                 return [item for value in self(code.assigned(parent)) for item in item_of(value, targets.index(target))]
@@ -333,7 +228,7 @@ class Values:
         return self(code.assigned(target))
 
     def _result_of(self, call: ast.Call) -> Iterable[Value]:
-        if callees := self.callees(call):
+        if callees := self.calls.callees(call):
             returns = [node for f in callees for node in ast.walk(f) if isinstance(node, ast.Return)]
             return [value for node in returns if self.code.scope(node) in callees for value in self(node.value)]
         api, method = self.code.api(call), method_name(call)
@@ -379,51 +274,3 @@ class Values:
             gradients=frozenset([origin] if api == "gradients" else []).union(*(each.gradients for each in tensors)),
             effects=frozenset([origin] if is_effect else []).union(*(tensor.effects for tensor in tensors)),
         )
-
-
-def is_of(value: Value, *classes: str) -> bool:
-    return isinstance(value, Plain | Instance) and any(name in value.classes for name in classes)
-
-
-def leaves(values: Iterable[Value]) -> Iterator[Value]:
-    """The values themselves, and in place of lists, tuples and dicts, what they hold. Keys do not count."""
-    for value in values:
-        if isinstance(value, Items):
-            yield from leaves(value.values)
-        elif isinstance(value, Entries):
-            yield from leaves(item for _, item in value.pairs)
-        else:
-            yield value
-
-
-def bind(call: ast.Call, positional: Sequence[str]) -> dict[str, ast.expr]:
-    """A call's arguments by name, as far as the first `*arguments`."""
-    known = next((at for at, each in enumerate(call.args) if isinstance(each, ast.Starred)), len(call.args))
-    named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
-    return dict(zip(positional, call.args[:known], strict=False)) | named
-
-
-def member_of(value: Value, name: str) -> list[Value]:
-    if isinstance(value, Items):
-        return [item for field, item in zip(value.fields, value.values, strict=False) if field == name]
-    return [item for key, item in value.attributes if key == name] if isinstance(value, Instance) else []
-
-
-def item_of(value: Value, index: object) -> list[Value]:
-    if isinstance(value, Items) and isinstance(index, int) and -len(value.values) <= index < len(value.values):
-        return [value.values[index]]
-    if isinstance(value, Items) and isinstance(index, slice):
-        return [Items(value.values[index])]
-    pairs = value.pairs if isinstance(value, Entries) else ()
-    return [item for key, item in pairs if isinstance(key, Plain) and key.constant == index]
-
-
-def order(value: Value) -> tuple[str, object]:
-    """Sets of values have no order of their own, and converting twice must give the same bytes."""
-    inner = value.values if isinstance(value, Items) else ()
-    labels = (getattr(value, field, ()) for field in ("origin", "name", "classes", "constant"))
-    return type(value).__name__, repr([*labels, *map(order, inner)])
-
-
-def _first_line(function: ast.FunctionDef) -> int:
-    return min([function.lineno, *(each.lineno for each in function.decorator_list)])

@@ -12,7 +12,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.fetches import Fetch
 from tfmigrate_sync.convert.paths import Unreachable
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.values import leaves, order
+from tfmigrate_sync.convert.value_parts import leaves, order
 from tfmigrate_sync.record.facts import Entries, Items, Plain, Tensor, Value, Variable
 
 STAGE = Stage.CHOICES
@@ -137,7 +137,7 @@ class _Sources:
             raise Unreachable
         if source := code.assigned(target):
             return [(source, False)]
-        if isinstance(target, ast.arg) and (given := self.values.given_for(target)):
+        if isinstance(target, ast.arg) and (given := self.values.calls.given_for(target)):
             return [(each, False) for each in given if each in self.model.shown_at_first]
         if isinstance(parent, ast.AugAssign):
             earlier = [each for each in code.mentions(vars(target)["id"]) if code.scope(each) is code.scope(target)]

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Mapping
 
 from tfmigrate_sync.convert.arguments import adapt, arguments, signature, written
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
@@ -11,7 +12,6 @@ from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.step_kinds import handles
 from tfmigrate_sync.convert.tables import redirect
 from tfmigrate_sync.convert.text import Part
-from tfmigrate_sync.convert.values import bind
 from tfmigrate_sync.record.facts import RESTART
 
 STAGE = Stage.CALLS

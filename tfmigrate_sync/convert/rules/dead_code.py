@@ -133,7 +133,7 @@ class _Sweep:
                 self._stop_filling(target)
             if not self.code.dotted(target) and self._is_dead(target, self.conversion.plumbing(value)):
                 self._remove(node)
-        elif self.values.callees(value):
+        elif self.values.calls.callees(value):
             names = [each for each in getattr(target, "elts", [target]) if each in self.shown]
             if names and all(isinstance(each, ast.Name) and self._is_dead(each) for each in names):
                 self.conversion.restate(node, value)
@@ -154,7 +154,7 @@ class _Sweep:
 
     def _function(self, function: ast.FunctionDef) -> None:
         code = self.code
-        calls = [call for call in self.values.callers(function) if call in self.shown]
+        calls = [call for call in self.values.calls.callers(function) if call in self.shown]
         is_constructor = function.name == "__init__"
         if not calls and not is_constructor and function.name != _ENTRY_POINT and self._is_dead(function):
             self._remove(function)
@@ -171,9 +171,9 @@ class _Sweep:
             self._remove(function)
 
     def _parameter(self, function: ast.FunctionDef, parameter: ast.arg, calls: list[ast.Call]) -> None:
-        passed = [given for call in calls if (given := self.values.arguments(call, function).get(parameter))]
+        passed = [given for call in calls if (given := self.values.calls.arguments(call, function).get(parameter))]
         is_unpacked = any(isinstance(each, ast.Starred) for call in calls for each in call.args)
-        if not passed or is_unpacked or any(len(self.values.callees(call)) > 1 for call in calls):
+        if not passed or is_unpacked or any(len(self.values.calls.callees(call)) > 1 for call in calls):
             return
         is_machinery = all(self.conversion.plumbing(each) or self.values.is_live(each) for each in passed)
         if self._is_dead(parameter, is_machinery) and all(map(self._is_pure, passed)):

@@ -44,7 +44,7 @@ def _starts_second_graph(conversion: Conversion, block: ast.With) -> bool:
         return False
     places: list[ast.AST] = [block]
     for place in places:
-        places += [call for call in conversion.values.callers(code.scope(place)) if call not in places]
+        places += [call for call in conversion.values.calls.callers(code.scope(place)) if call not in places]
     if any(map(code.is_in_loop, places)):
         conversion.leave(context, "this builds another graph during training, and native code has one set of variables")
     conversion.restate(block, "with ", needs("tracing.names_anew"), "():")

@@ -3,12 +3,12 @@
 import ast
 
 from tfmigrate_sync.convert.arguments import written
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import new
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.values import bind
 
 STAGE = Stage.CALLS
 

@@ -65,7 +65,7 @@ def _feed(conversion: Conversion, call: ast.Call, feed: ast.expr) -> None:
 
 def _call_directly(conversion: Conversion, call: ast.Call) -> None:
     """A step function needs no context any more. Its own steps know whether callbacks are told of them."""
-    functions = conversion.values.functions(call.args[0]) or conversion.code.definitions(call.args[0])
+    functions = conversion.values.calls.functions(call.args[0]) or conversion.code.definitions(call.args[0])
     if len(functions) == 1 and isinstance(functions[0], ast.FunctionDef):
         conversion.drop(functions[0].args.args[-1])
         conversion.replace(call, call.args[0], "()")

@@ -10,7 +10,7 @@ from tfmigrate_sync.convert.code import literal
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.role_inputs import input_read_by, is_in_config
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.values import is_of
+from tfmigrate_sync.convert.value_parts import is_of
 from tfmigrate_sync.record.facts import Plain
 
 STAGE = Stage.ROLES

@@ -9,7 +9,7 @@ from tfmigrate_sync.convert.document import new
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.tables import redirect, same_names
-from tfmigrate_sync.convert.values import leaves
+from tfmigrate_sync.convert.value_parts import leaves
 from tfmigrate_sync.record.facts import Tensor
 
 STAGE = Stage.INPUTS

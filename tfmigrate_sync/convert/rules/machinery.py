@@ -11,7 +11,7 @@ from tfmigrate_sync.convert.gaps import Gaps
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.rules.cluster_talk import prints
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.values import is_of, leaves
+from tfmigrate_sync.convert.value_parts import is_of, leaves
 from tfmigrate_sync.record.facts import SHARED, Items
 
 STAGE = Stage.PLUMBING
@@ -137,14 +137,16 @@ def _only_holds(conversion: Conversion, holder: ast.AST) -> bool:
     if isinstance(holder, ast.Call):
         is_record = any(isinstance(value, Items) and value.fields for value in values(holder))
         makes_dict = code.dotted(holder.func) in ("dict", "collections.OrderedDict", "types.SimpleNamespace")
-        return is_record or makes_dict or bool(values.callees(holder))
+        return is_record or makes_dict or bool(values.calls.callees(holder))
     return isinstance(holder, ast.Return | ast.List | ast.Tuple | ast.Dict | ast.IfExp)
 
 
 def _is_asked_for(conversion: Conversion, argument: ast.expr, call: ast.AST) -> bool:
     """Whether the function that gets an argument tests if it was given one."""
     code, values = conversion.code, conversion.values
-    passed = [values.arguments(call, function) for function in values.callees(call) if isinstance(call, ast.Call)]
+    passed = [
+        values.calls.arguments(call, function) for function in values.calls.callees(call) if isinstance(call, ast.Call)
+    ]
     uses = [use for given in passed for name in given if given[name] is argument for use in code.uses(name)]
     return any(isinstance(code.parents[use], ast.Compare | ast.If | ast.BoolOp | ast.UnaryOp) for use in uses)
 
@@ -186,7 +188,7 @@ def _salvage(conversion: Conversion, node: ast.AST, handled: set[ast.AST]) -> It
         conversion.code.document(node).statements[node] = call
         if switch != "False":
             yield new(f"if {switch}:", body=[call]) if switch else call
-    elif not conversion.is_replaced(node) or values.callees(node):
+    elif not conversion.is_replaced(node) or values.calls.callees(node):
         for child in ast.iter_child_nodes(node):
             yield from _salvage(conversion, child, handled)
 
@@ -196,14 +198,14 @@ def _does_work(conversion: Conversion, node: ast.AST) -> bool:
     name = conversion.code.api(node).rpartition(".")[2] or method_name(node)
     is_assignment = name.startswith("assign") and isinstance(node, ast.Call)
     is_update = values.is_method(node, "Optimizer ExponentialMovingAverage", "minimize", "apply_gradients", "apply")
-    is_call = bool(values.callees(node)) and not _only_makes_plumbing(conversion, node)
+    is_call = bool(values.calls.callees(node)) and not _only_makes_plumbing(conversion, node)
     return is_assignment or is_update or is_call or values.starts_on_inputs(node) or bool(values.queue_verb(node))
 
 
 def _only_makes_plumbing(conversion: Conversion, call: ast.AST) -> bool:
     """Whether this calls a helper that digs the raw session out of a monitored one, or makes a queue for signals."""
     code, plumbing = conversion.code, conversion.plumbing
-    inside = [node for function in conversion.values.callees(call) for node in ast.walk(function)]
+    inside = [node for function in conversion.values.calls.callees(call) for node in ast.walk(function)]
     others = [
         node for node in inside if isinstance(node, ast.Call) and not plumbing(node) and code.api(node) != "device"
     ]

@@ -6,13 +6,14 @@ import re
 
 from tfmigrate_compat.api.names import NUMPY_RENAMED
 from tfmigrate_sync.convert.arguments import operand, written
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import new
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Stretch
-from tfmigrate_sync.convert.values import bind, is_of
+from tfmigrate_sync.convert.value_parts import is_of
 from tfmigrate_sync.record.facts import Tensor, Value
 
 STAGE = Stage.CALLS
@@ -46,7 +47,7 @@ def _rename(conversion: Conversion, node: ast.Attribute) -> None:
         conversion.replace(node, node.value, ".process_time")
     elif home == "collections" and node.attr in collections.abc.__all__:
         conversion.replace(node, node.value, f".abc.{node.attr}")
-    elif node.attr == "tostring" and not home and not conversion.values.callees(conversion.code.parents[node]):
+    elif node.attr == "tostring" and not home and not conversion.values.calls.callees(conversion.code.parents[node]):
         is_known = conversion.values.is_a(node.value, "ndarray", "generic", "array")
         conversion.replace(
             node, *([node.value, ".tobytes"] if is_known else written(needs("habits.tostring"), node.value))
@@ -96,7 +97,7 @@ def _keep_python2_meaning(conversion: Conversion, node: ast.Call | ast.Name) -> 
     if isinstance(node, ast.Name):
         if code.dotted(node) == "round":
             conversion.replace(node, needs("habits.round_half_away"))
-    elif method_name(node) == "decode" and not code.dotted(node.func) and not values.callees(node):
+    elif method_name(node) == "decode" and not code.dotted(node.func) and not values.calls.callees(node):
         held = values(receiver(node))
         if not held or values.is_a(receiver(node), "str"):
             conversion.replace(node.func, *written(needs("habits.decode"), receiver(node)))

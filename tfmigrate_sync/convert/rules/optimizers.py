@@ -4,12 +4,12 @@ import ast
 
 from tfmigrate_sync.convert import bundle
 from tfmigrate_sync.convert.arguments import adapt, signature, to_support, written
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import literal, method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.tables import redirect, same_names
-from tfmigrate_sync.convert.values import bind
 
 STAGE = Stage.CALLS
 
@@ -62,7 +62,7 @@ def apply(conversion: Conversion) -> None:
             _synchronous(conversion, call)
         elif call in conversion.model.switched and conversion.code.api(call) == "gradients":
             to_support(conversion, call, "optimizers.gradients", ignored=_PLACEMENT.split())
-        elif conversion.values.is_method(call, "Optimizer", *_METHODS) and not conversion.values.callees(call):
+        elif conversion.values.is_method(call, "Optimizer", *_METHODS) and not conversion.values.calls.callees(call):
             new = bundle.parameters(f"optimizers.Optimizer.{method_name(call)}")
             adapt(conversion, call, new, signature(_METHODS[method_name(call)]), ignored=_PLACEMENT.split())
 

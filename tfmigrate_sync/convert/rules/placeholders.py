@@ -12,7 +12,7 @@ from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.native import is_native
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.values import leaves
+from tfmigrate_sync.convert.value_parts import leaves
 from tfmigrate_sync.record.facts import Items, Stack, Tensor
 
 STAGE = Stage.INPUTS

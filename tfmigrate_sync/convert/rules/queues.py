@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from tfmigrate_sync.convert.arguments import arguments, to_support, written
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.document import Statement, new
@@ -12,7 +13,6 @@ from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.tables import redirect, same_names
 from tfmigrate_sync.convert.text import joined
-from tfmigrate_sync.convert.values import bind
 from tfmigrate_sync.record.facts import PRODUCER
 
 STAGE = Stage.CALLS
@@ -111,8 +111,8 @@ def _examples_for(conversion: Conversion, anchor: ast.AST, calls: list[ast.Call]
         return []
     own = [each for each in parameters if isinstance(each, ast.arg) and handed.issuperset(code.uses(each))]
     examples = []
-    for call in [call for call in values.callers(function) if call in conversion.model.shown_at_first]:
-        given = [each for name in own if (each := values.arguments(call, function).get(name))]
+    for call in [call for call in values.calls.callers(function) if call in conversion.model.shown_at_first]:
+        given = [each for name in own if (each := values.calls.arguments(call, function).get(name))]
         lines = _lines_that_read(conversion, code.statement(call), given) if len(given) == len(parameters) else []
         examples.append(_Example(code.statement(call), lines, given, own))
     return examples if all(example.lines for example in examples) else []
@@ -196,7 +196,7 @@ def _take_function(conversion: Conversion, parameters: list[ast.arg], calls: lis
     name = conversion.fresh("read_one")
     conversion.replace(parameters[0], name)
     for keyword in [each for each in conversion.code.mentions(parameters[0].arg) if isinstance(each, ast.keyword)]:
-        if conversion.code.scope(parameters[0]) in conversion.values.callees(conversion.code.parents[keyword]):
+        if conversion.code.scope(parameters[0]) in conversion.values.calls.callees(conversion.code.parents[keyword]):
             conversion.replace(keyword, f"{name}=", conversion.code.document(keyword).render(keyword).partition("=")[2])
     for parameter in parameters[1:]:
         conversion.drop(parameter)

@@ -8,6 +8,7 @@ from itertools import groupby
 from tfmigrate_sync.convert import feeds
 from tfmigrate_sync.convert.arguments import operand, written
 from tfmigrate_sync.convert.assignment import assignment_at
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import method_name
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.copies import check_copies
@@ -18,7 +19,7 @@ from tfmigrate_sync.convert.paths import LOOKUPS, Paths, Unreachable
 from tfmigrate_sync.convert.plumbing import INITIALIZERS, LOCAL_INITIALIZERS
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.step_writer import StepWriter
-from tfmigrate_sync.convert.values import bind, is_of, leaves
+from tfmigrate_sync.convert.value_parts import is_of, leaves
 from tfmigrate_sync.record.facts import RESTART, Plain, Variable
 
 STAGE = Stage.STEPS

@@ -88,9 +88,11 @@ def apply(conversion: Conversion) -> None:
 def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     values, api = conversion.values, conversion.code.api(call)
     last = api.rpartition(".")[2]
-    if values.is_method(call, "Optimizer", "minimize", "apply_gradients") and not values.callees(call):
+    if values.is_method(call, "Optimizer", "minimize", "apply_gradients") and not values.calls.callees(call):
         return "optimizer"
-    if api == "gradients" or (values.is_method(call, "Optimizer", "compute_gradients") and not values.callees(call)):
+    if api == "gradients" or (
+        values.is_method(call, "Optimizer", "compute_gradients") and not values.calls.callees(call)
+    ):
         # TensorFlow prunes the gradients that a step has no use for, but not those of loops and branches.
         return "gradients" if any(map(_CONTROL_FLOW.search, conversion.code.api_names())) else None
     if last == "dynamic_decode":
@@ -110,7 +112,7 @@ def _kind(conversion: Conversion, call: ast.Call) -> str | None:
     if assignment_at(conversion, call):
         return "assignment"
     layer = receiver(call) if method_name(call) == "apply" else call.func
-    is_stock = values.is_a(layer, *_MAY_NORMALIZE) and not values.callees(call)
+    is_stock = values.is_a(layer, *_MAY_NORMALIZE) and not values.calls.callees(call)
     is_computed_at_once = (last == "Sequential" or values.is_method(call, "Sequential", "add")) and any(
         stack[-1:] == (conversion.code.span(call),) for stack in conversion.facts.effects
     )

@@ -2,10 +2,10 @@
 
 import ast
 
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
-from tfmigrate_sync.convert.values import bind
 
 STAGE = Stage.LOOPS  # before it goes as plumbing
 

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Mapping
 
 from tfmigrate_sync.convert.arguments import adapt, arguments, signature, written
+from tfmigrate_sync.convert.call_graph import bind
 from tfmigrate_sync.convert.code import literal, method_name, receiver
 from tfmigrate_sync.convert.conversion import Conversion
 from tfmigrate_sync.convert.fetches import SLIM_LOOP
 from tfmigrate_sync.convert.imports import needs
 from tfmigrate_sync.convert.stages import Stage
 from tfmigrate_sync.convert.text import Part, joined, with_item
-from tfmigrate_sync.convert.values import bind
 
 STAGE = Stage.LOOPS
 
@@ -49,7 +49,7 @@ def apply(conversion: Conversion) -> None:
             method = "stop" if method_name(node) == "close" else "should_stop"
             conversion.replace(node, f"{_loop_of(conversion, receiver(node), names)}.{method}()")
         elif isinstance(node, ast.With) and conversion.values.is_a(context := node.items[0].context_expr, _MONITORED):
-            if not isinstance(context, ast.Call) or conversion.values.callees(context):
+            if not isinstance(context, ast.Call) or conversion.values.calls.callees(context):
                 conversion.kept.add(context)
                 conversion.restate(node, "with ", *_entered(conversion, context, names), ":")
         elif getattr(node, "attr", "") == "is_chief" and conversion.values.is_a(vars(node)["value"], "Supervisor"):
@@ -60,7 +60,7 @@ def _entered(conversion: Conversion, context: ast.expr, names: dict[ast.AST, str
     """The loop for a `with`. A function that opened the session must still be called."""
     if not isinstance(context, ast.Call):
         return [_loop_of(conversion, context, names)]
-    returns = [n for f in conversion.values.callees(context) for n in ast.walk(f) if isinstance(n, ast.Return)]
+    returns = [n for f in conversion.values.calls.callees(context) for n in ast.walk(f) if isinstance(n, ast.Return)]
     gives_loop = all(
         each.value and conversion.code.api(each.value) == "train.MonitoredTrainingSession" for each in returns
     )
@@ -134,7 +134,7 @@ def _init_fn(conversion: Conversion, given: ast.expr | None) -> ast.expr | None:
     if given is None or literal(given) is None:
         return None
     source = conversion.code.resolved(given)
-    functions = conversion.values.functions(given) or conversion.code.definitions(given)
+    functions = conversion.values.calls.functions(given) or conversion.code.definitions(given)
     if isinstance(source, ast.Lambda):
         conversion.replace(source, "lambda: ", source.body)
     elif functions and all(isinstance(each, ast.FunctionDef) for each in functions):

@@ -87,6 +87,22 @@ def test_remarks_name_the_lines_of_a_function_that_was_cut_in_two(convert_script
     assert [line for line, _ in convert_script(text).left] == [text.count("\n")]
 
 
+@pytest.mark.slow
+def test_names_the_line_of_a_session_whose_arguments_build_tensors(convert_script):
+    text = (Path(__file__).parents[1] / "verify" / "fixtures" / "regression" / "legacy.py").read_text()
+    opening = "tf.train.MonitoredTrainingSession(server.target, FLAGS.task_index == 0"
+    hooked = f"""class Printer(tf.train.SessionRunHook):
+    def __init__(self, tensor):
+        self.tensor = tensor
+    def end(self, session):
+        print(session.run(self.tensor, {{x: np.ones([1, 3])}}))
+sess = {opening}, hooks=[Printer(tf.sqrt(loss))])
+with sess:"""
+    text = text.replace(f"with {opening}) as sess:", hooked)
+    line = text[: text.index(opening)].count("\n") + 1
+    assert [at for at, message in convert_script(text).left if "on a line before" in message] == [line]
+
+
 def test_lists_what_it_cannot_convert_on_lines_that_never_ran(convert_script):
     text = script(
         before="""

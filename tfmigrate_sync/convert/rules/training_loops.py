@@ -218,6 +218,8 @@ def _name_loop(conversion: Conversion, call: ast.Call, names: dict[ast.AST, str]
     uses = [code.parents[use] for use in code.uses(target)] if target else []
     entered = [use for use in uses if isinstance(use, ast.withitem)]
     if isinstance(target, ast.Name) and (entered or any(getattr(use, "attr", "") in _ITS_METHODS for use in uses)):
+        if call in conversion.model.traced and any(use not in conversion.model.traced for use in entered):
+            conversion.leave(call, "this builds tensors in the session's arguments; build them on a line before it")
         name = conversion.fresh("loop") if "sess" in target.id.lower() else target.id
         names.update(dict.fromkeys([target, *(item.optional_vars for item in entered if item.optional_vars)], name))
     return name

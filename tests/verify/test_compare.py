@@ -26,6 +26,20 @@ def test_a_conversion_with_its_own_optimizer_agrees_to_the_end(launcher, tmp_pat
     assert json.loads(export.as_json(verdict))["coverage"]["weights"] == ["hidden/b", "hidden/w", "out/b", "out/w"]
 
 
+def test_the_report_follows_the_loss_of_both_up_to_a_difference(launcher, tmp_path):
+    verdict = verify_pair(
+        launcher,
+        tmp_path,
+        "joined",
+        "* scale, table) - 1",
+        "* scale, table) - 1 - tf.cast(optimizer.iterations // 2, 'float32')",
+    )
+    ours, theirs = (list(verdict.coverage.result_curves[side].values()) for side in ("original", "conversion"))
+    assert len(ours) == verdict.difference.step == 3
+    assert theirs[:2] == pytest.approx(ours[:2]) and theirs[2] != pytest.approx(ours[2])
+    assert "Result of each step" in export.as_html(verdict)
+
+
 def test_a_long_unseeded_script_is_cut_short_and_its_ending_compared(launcher, tmp_path):
     verdict = verify_pair(launcher, tmp_path, "classifier", steps=6)
     coverage = verdict.coverage

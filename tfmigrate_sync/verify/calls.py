@@ -79,8 +79,8 @@ def compare_results(ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], 
         missing = []
         for position, call in enumerate(calls):
             for place, value in enumerate(call.results):
-                forms = _forms(ours, worker, position, place) if training else [value.numbers]
-                if any([everything.claim(value.shape, form, call.rows) for form in forms]):  # noqa: C419
+                fitting = forms(ours, worker, position, place) if training else [value.numbers]
+                if any([everything.claim(value.shape, form, call.rows) for form in fitting]):  # noqa: C419
                     tally.confirmed += value.binding
                 elif value.binding:
                     missing.append((call, value))
@@ -123,7 +123,7 @@ class _Pool:
         return bool(matches.any())
 
 
-def _forms(ours: Mapping[int, Sequence[Call]], worker: int, position: int, place: int) -> list[np.ndarray]:
+def forms(ours: Mapping[int, Sequence[Call]], worker: int, position: int, place: int) -> list[np.ndarray]:
     """A training step may report its worker's own loss, its share of the whole, or the workers' mean or sum."""
     steps = {each: [call for call in calls if call.training] for each, calls in ours.items()}
     own = steps[worker][position].results[place]

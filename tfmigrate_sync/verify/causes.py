@@ -9,6 +9,7 @@ from tfmigrate_sync.verify.messages import Training
 from tfmigrate_sync.verify.tolerance import SECOND_MOMENTS, Update, is_weight
 
 FITS = 0.02  # the share of an error that an explanation may leave over
+FEWEST_TO_FIT = 6  # elements; two factors explain too much of fewer
 
 
 def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers: int, training: Training) -> str:
@@ -34,6 +35,8 @@ def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers:
         return f"the update is {_ratio(ratio)} times the original's: {_of_ratio(ratio, step, workers, training)}"
     if _multiple(changes - ours, before.astype(float), slack) is not None:
         return "the error is proportional to the weights: weight decay or a regularizer is lost, added or scaled"
+    if cause := _of_momentum(update, weights, changes, ours, slack):
+        return cause
     suspects = ["the loss", "where gradients are clipped or aggregated"]
     if training.has_noise:
         suspects.insert(0, "the rate of dropout or other noise")
@@ -41,6 +44,23 @@ def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers:
         start = "the optimizer's epsilon and the start of its state" if slots & SECOND_MOMENTS else "the optimizer"
         suspects.insert(0, start if step == 1 else "the optimizer's momentum, decay or schedule")
     return f"no single factor explains it; check {'; '.join(suspects)}"
+
+
+def _of_momentum(update: Update, weights: list[int], changes: np.ndarray, ours: np.ndarray, slack: float) -> str:
+    """An update is a multiple of the velocity before it, plus a part from the new gradient. Either may be scaled."""
+    before = update.before
+    velocities = {each.owner: before.values[n] for n, each in before.variables.items() if each.slot == "momentum"}
+    names = [before.variables[number].name for number in weights]
+    if ours.size < FEWEST_TO_FIT or not velocities.keys() >= set(names):
+        return ""
+    velocity = np.concatenate([velocities[name].ravel() for name in names]).astype(float)
+    if _multiple(changes - ours, velocity, slack) is not None:
+        return "the error is proportional to the velocity: another momentum, or a rate that is kept inside it"
+    basis = np.stack([ours, velocity], 1)
+    factors = np.linalg.lstsq(basis, changes)[0]
+    if np.linalg.norm(changes - basis @ factors) <= slack:
+        return f"the new gradient counts {_ratio(factors[0])} times as much: the learning rate follows another schedule"
+    return ""
 
 
 def _multiple(target: np.ndarray, basis: np.ndarray, slack: float) -> float | None:

@@ -27,7 +27,7 @@ def as_json(verdict: Verdict) -> str:
         "never_ran": {str(path): spans for path, spans in verdict.coverage.never_ran.items()},
         "helper_files": sorted(map(str, verdict.coverage.helper_files)),
     }
-    del coverage["errors"], coverage["curves"]
+    del coverage["errors"], coverage["curves"], coverage["result_name"], coverage["result_curves"]
     difference = verdict.difference and {
         key: None if isinstance(value, float) and not math.isfinite(value) else value
         for key, value in asdict(verdict.difference).items()
@@ -46,7 +46,6 @@ def as_json(verdict: Verdict) -> str:
 def as_html(verdict: Verdict) -> str:
     coverage = verdict.coverage
     templates = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
-    largest = max((size for curve in coverage.curves.values() for size in curve.values()), default=0) or 1
     worst = {name: max(errors.values()) for name, errors in coverage.errors.items()}
     return templates.get_template("report.html.jinja").render(
         verdict=verdict,
@@ -54,16 +53,23 @@ def as_html(verdict: Verdict) -> str:
         particulars=wording.particulars(verdict),
         width=WIDTH,
         height=HEIGHT,
-        updates=_chart(
-            {side: {step: size / largest for step, size in curve.items()} for side, curve in coverage.curves.items()},
-            [(share, f"{share * largest:.3g}") for share in (0, 0.5, 1)],
-        ),
+        updates=_linear_chart(coverage.curves),
+        results=_linear_chart(coverage.result_curves),
         errors=_chart(
             {name: {step: _height_of(e) for step, e in errors.items()} for name, errors in coverage.errors.items()},
             [(_height_of(level), label) for level, label in ((0, "≤ 0.001"), (1, "tolerance"), (1e3, "1,000"))],
         ),
         worst=dict(sorted(worst.items(), key=lambda pair: -pair[1])),
         sources=[_listings(script, verdict) for script in (verdict.original, verdict.converted)],
+    )
+
+
+def _linear_chart(curves: dict[str, dict[int, float]]) -> Chart:
+    numbers = [0, *(number for curve in curves.values() for number in curve.values())]
+    low, span = min(numbers), max(numbers) - min(numbers) or 1
+    return _chart(
+        {side: {step: (number - low) / span for step, number in curve.items()} for side, curve in curves.items()},
+        [(share, f"{low + share * span:.3g}") for share in (0, 0.5, 1)],
     )
 
 

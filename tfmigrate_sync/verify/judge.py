@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from tfmigrate_sync.verify import calls, causes, distributions, matching
-from tfmigrate_sync.verify.arrays import blocks, distance, largest, widest_gap
+from tfmigrate_sync.verify.arrays import blocks, largest, widest_gap
+from tfmigrate_sync.verify.charts import Charts
 from tfmigrate_sync.verify.history import Round
 from tfmigrate_sync.verify.matching import Match
 from tfmigrate_sync.verify.messages import Call, Offer, State, Training
@@ -27,6 +28,7 @@ class Judge:
         self._trained: set[int] = set()  # the workers that have had an update compared
         self.starts: dict[int, int] = {}  # a hash of each random variable's own initial values
         self._copied = False
+        self._charts = Charts(coverage)
         self._suspects = suspects
 
     def begin(self, ours: State, theirs: State) -> dict[int, np.ndarray]:
@@ -101,12 +103,12 @@ class Judge:
             match.take_for_tie(update)
         if not match.agrees:
             if offer.next != "anything" and (moved or extra >= (0 if offer.next == "end" else SPARE_GRADIENTS)):
-                self._chart(update, match, offer)
+                self._chart(update, match, offer, original)
                 raise self._explain(update, match, offer, original)
             return None
         if not moved and (extra < 0 or offer.calls.keys() < set(workers)):
             return None
-        self._chart(update, match, offer)
+        self._chart(update, match, offer, original)
         self._check_spare_weights(update, match, offer)
         for worker in workers:
             self._account(calls.compare_inputs(original.calls, offer.calls.get(worker, ()), worker, step), "inputs")
@@ -244,19 +246,11 @@ class Judge:
         if tally.unseen:
             self._coverage.note(f"Some of the original's {kind} have no counterpart in the conversion's calls.")
 
-    def _chart(self, update: Update, match: Match, offer: Offer) -> None:
-        step, ours = offer.update, update.after
-        compared = match.wrong | match.found
-        for number, each in compared.items():
-            error, allowed = each.error, each.allowed
-            by_step = self._coverage.errors.setdefault(ours.variables[number].name, {})
-            share = error / allowed if allowed and np.isfinite(error) else (1e9 if error else 0.0)
-            by_step[step] = max(by_step.get(step, 0.0), share)
-        values = {number: each.value for number, each in compared.items()}
-        weights = [number for number in values if is_weight(ours, number)]
-        for side, after in ("original", ours.values), ("conversion", values):
-            sizes = [distance(after[n], update.before.values[n]) for n in weights]
-            self._coverage.curves.setdefault(side, {})[step] = float(np.nan_to_num(np.linalg.norm(sizes)))
+    def _chart(self, update: Update, match: Match, offer: Offer, original: Round) -> None:
+        self._charts.add_update(offer.update, update, match)
+        if not self._worker:
+            first = min(original.calls)
+            self._charts.add_result(offer.update, original.calls, offer.calls.get(first, ()), first)
 
     def _differs(self, step: int, subject: str, detail: str, *sizes: float, cause: str = "") -> Differs:
         return Differs(replace(Difference(step, subject, detail, *sizes), cause=cause, worker=self._worker))  # type: ignore[arg-type]

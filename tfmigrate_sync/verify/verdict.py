@@ -36,6 +36,8 @@ class Coverage:
     helper_files: set[Path] = field(default_factory=set)  # of the conversion, with no namesake in the original
     errors: dict[str, dict[int, float]] = field(default_factory=dict)  # by variable and step, in tolerances
     curves: dict[str, dict[int, float]] = field(default_factory=dict)  # by side and step: the size of the update
+    result_name: str = ""  # of the first number that the original's training step returns
+    result_curves: dict[str, dict[int, float]] = field(default_factory=dict)  # its values, by side and step
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -142,6 +142,16 @@ MUTATIONS = [
     Mutation("rmsprop", "    if chief:", "    opt.slots[1][0].assign_add(tf.ones([6]))\n    if chief:", 12, "hidden/b"),
     Mutation("joined", "print(losses)", "print(losses)\nscale.assign(2 * scale)", 4, "after the last update"),
     Mutation("joined", "apply(given)\n", "apply(given)\n    if _ == 3: scale.assign(2 * scale)\n", 4, "scale"),
+    Mutation("rmsprop", "tf.reduce_sum(v)", "tf.reduce_mean(v)", 12, "result Sum"),
+    Mutation(
+        "twins", "layers.Dropout(0.2)", "layers.Lambda(lambda h: keras.random.dropout(h, 0.2, seed=1))", 2, "seed"
+    ),
+    Mutation("twins", '"glorot_uniform"', "keras.initializers.GlorotUniform()", 0, "starts as a copy"),
+    Mutation("twins", ".shuffle(24)", ".shuffle(24).cache()", 0, "every epoch the same order"),
+    Mutation("twins", ".shuffle(24)", ".shuffle(24, reshuffle_each_iteration=False)", 0, "order of the data"),
+    Mutation("twins", "% error)", "% loss)", 6, "the conversion prints"),
+    Mutation("twins", "- held_out.sum(1)", "- held_out.mean(1)", 6, "the conversion prints"),
+    Mutation("twins", "SGD(0.02)", "SGD(0.02, weight_decay=3e-5)", 1, "updates in a row"),
     # Each of these is small, has no direction and comes at one step only, as a tipped tie does.
     Mutation("convolution", "model(x))", "model(x * tf.where(number == 3, 1.003, 1.0)))", 4),
     Mutation("convolution", "model(x))", "model(x) + tf.where(number == 5, [0.002, 0.0, 0.0, 0.0], 0.0))", 6),
@@ -155,7 +165,11 @@ def verify_pair(launcher, folder, pair, right="", wrong="", steps=20, in_origina
     legacy = folder / "legacy.py"
     legacy.write_text(ORIGINALS.get(pair, FIXTURES / pair / "legacy.py").read_text().replace(*in_original))
     if right:
-        [path] = [path for path in folder.glob("*.py") if path != legacy and right in path.read_text()]
+        [path] = [
+            path
+            for path in folder.glob("*.py")
+            if path.name not in ("legacy.py", "fit.py") and right in path.read_text()
+        ]
         path.write_text(path.read_text().replace(right, wrong))
     return verify(
         launcher, Job(legacy, workers=1 if pair == "momentum" else None), folder / "native.py", steps, cwd=folder

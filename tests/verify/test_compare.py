@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 
 import pytest
 
@@ -21,7 +22,8 @@ def test_a_conversion_with_its_own_optimizer_agrees_to_the_end(launcher, tmp_pat
     assert report(verdict) == 0
     assert capsys.readouterr().out.splitlines() == [
         "equal: all 12 updates on 2 workers, to within rounding",
-        "  compared: 4 weights, 8 optimizer variables, 1 other variable, 48 fed arrays, 0 results",
+        "  compared: 4 weights, 8 optimizer variables, 1 other variable, 48 fed arrays, 4 results",
+        f"  not always found: {', '.join(f'Sum{n} at legacy.py:37' for n in ('', '_1', '_2', '_3'))}",
     ]
     assert json.loads(export.as_json(verdict))["coverage"]["weights"] == ["hidden/b", "hidden/w", "out/b", "out/w"]
 
@@ -67,6 +69,7 @@ def test_right_conversions_raise_no_alarm(launcher, tmp_path, pair, updates):
         ("joined", "all 4 updates on 2 workers", 2),
         ("convolution", "all 6 updates on 2 workers", 6),
         ("fine_tuning", "all 4 updates on 2 workers", 2),
+        ("twins", "all 6 updates on 2 workers", 0),
     ],
 )
 def test_conversions_by_hand_agree_under_both_strategies(launcher, tmp_path, pair, headline, state):
@@ -148,6 +151,36 @@ def test_a_few_initial_values_from_other_draws_are_no_difference(launcher, tmp_p
     verdict = verify_pair(launcher, tmp_path, "line", right, other)
     assert verdict.word == "equal", verdict
     assert any("gain has too few" in note for note in verdict.coverage.notes) == bool(right)
+
+
+@pytest.mark.slow
+def test_layers_may_share_a_seed_where_the_originals_do(launcher, tmp_path):
+    seeded = "x, 6, tf.tanh), 0.2, training=training)\n    errors = tf.reduce_sum(tf.layers.dense(hidden, 6"
+    start = ", kernel_initializer=tf.glorot_uniform_initializer(seed=3)"
+    ours = seeded, seeded.replace("tf.tanh", "tf.tanh" + start) + start
+    verdict = verify_pair(
+        launcher, tmp_path, "twins", '"glorot_uniform"', "keras.initializers.GlorotUniform(3)", 2, ours
+    )
+    assert verdict.word == "equal", verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("loop", "word"), [("tf.range", "not comparable"), ("range", "different")])
+def test_several_updates_in_one_call_are_named(launcher, tmp_path, capsys, loop, word):
+    several = f"for _ in {loop}(3):\n        strategy.run(step, (x,))"
+    verdict = verify_pair(launcher, tmp_path, "twins", "return strategy.run(step, (x,))", several)
+    report(verdict)
+    assert verdict.word == word and re.search("several updates|one update in each call", capsys.readouterr().out)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("data", "word"), [("held_out", "equal"), ("rows", "different")])
+def test_the_evaluation_after_a_long_fit_is_compared(launcher, write_script, tmp_path, data, word):
+    native = (
+        (FIXTURES / "twins" / "fit.py").read_text().replace("evaluate(held_out, held_out", f"evaluate({data}, {data}")
+    )
+    verdict = verify(launcher, Job(FIXTURES / "twins" / "legacy.py"), write_script(native), 3, cwd=tmp_path)
+    assert (verdict.word, verdict.coverage.updates) == (word, 3), verdict
 
 
 @pytest.mark.slow

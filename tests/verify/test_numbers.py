@@ -9,9 +9,11 @@ import pytest
 
 from tfmigrate_sync.verify import wire
 from tfmigrate_sync.verify.arrays import BLOCK, nearest
-from tfmigrate_sync.verify.calls import compare_inputs, compare_results
 from tfmigrate_sync.verify.distributions import contrast
+from tfmigrate_sync.verify.drift import Drift
+from tfmigrate_sync.verify.inputs import compare_inputs
 from tfmigrate_sync.verify.messages import Call, State, Value, Variable
+from tfmigrate_sync.verify.results import compare_results
 from tfmigrate_sync.verify.ties import could_be_tie, nudged
 from tfmigrate_sync.verify.tolerance import Update
 
@@ -40,6 +42,22 @@ def test_one_wrong_element_is_found_in_any_block(place, error):
     wrong[place] += error
     np.testing.assert_equal(update.error(0, np.maximum(wrong, close))[0], error)
     assert nearest(ones, {7: wrong, 5: close, 3: close}) == 5
+
+
+@pytest.mark.parametrize(
+    ("decay", "rate", "drifts"), [(0, 1, False), (0, 1.00006, False), (1e-6, 1, True), (-1e-6, 1, True)]
+)
+def test_a_weak_decay_is_told_from_rounding(decay, rate, drifts):
+    draw = np.random.default_rng(0)
+    for size in draw.integers(20, 500, 100):
+        drift, before = Drift(), draw.normal(size=size).astype("float32")
+        for _ in range(3):
+            change = 0.01 * (draw.normal(size=size) - before)
+            ours = (before + change).astype("float32")
+            theirs = (before * (1 + decay) + rate * change + 1e-8 * draw.normal(size=size)).astype("float32")
+            update = Update(*(State({0: Variable("w", True)}, {0: each}) for each in (before, ours)), {})
+            found, before = drift.add(update, 0, theirs), ours
+        assert found == (pytest.approx(decay, rel=0.2) if drifts else 0)
 
 
 def test_an_infinite_statistic_equals_only_itself():
@@ -93,18 +111,18 @@ def test_other_initializers_are_told_apart():
 def test_a_step_may_report_its_own_loss_its_share_the_mean_or_the_sum(theirs, agrees):
     ours = {0: [Call(True, results=(value(2),))], 1: [Call(True, results=(value(6),))]}
     tally = compare_results(ours, [Call(True, results=(value(theirs),))], 0, 1)
-    assert (tally.confirmed, tally.difference is None) == (agrees, agrees)
+    assert (len(tally.confirmed), tally.difference is None) == (agrees, agrees)
 
 
 def test_a_result_that_the_conversion_does_not_compute_is_only_unseen():
     ours = {0: [Call(False, results=(value(2), value(3)))]}
     tally = compare_results(ours, [Call(False, results=(value(3), value(1, 2)))], 0, 1)
-    assert (tally.confirmed, tally.unseen, tally.difference) == (1, 1, None)
+    assert (len(tally.confirmed), len(tally.unseen), tally.difference) == (1, 1, None)
 
 
 def test_inputs_may_be_normalized_elsewhere_but_not_reordered():
     ours = {0: [Call(True, (value(0, 0.2, 0.6, 1),))]}
-    assert compare_inputs(ours, [Call(True, (value(0, 51, 153, 255),))], 0, 1).confirmed == 1
+    assert compare_inputs(ours, [Call(True, (value(0, 51, 153, 255),))], 0, 1).confirmed == ["input v"]
     assert compare_inputs(ours, [Call(True, (value(0.2, 0, 0.6, 1),))], 0, 1).difference
 
 

@@ -5,11 +5,16 @@ import math
 import numpy as np
 
 from tfmigrate_sync.verify.arrays import as_float
-from tfmigrate_sync.verify.messages import Training
-from tfmigrate_sync.verify.tolerance import SECOND_MOMENTS, Update, is_weight
+from tfmigrate_sync.verify.messages import State, Training
+from tfmigrate_sync.verify.tolerance import SECOND_MOMENTS, Update, is_weight, same_but_for_rounding
 
 FITS = 0.02  # the share of an error that an explanation may leave over
 FEWEST_TO_FIT = 6  # elements; two factors explain too much of fewer
+DECAY = "the error is proportional to the weights: weight decay or a regularizer is lost, added or scaled"
+SPARSE = (
+    "only tables with sparse gradients differ: SyncReplicasOptimizer averages a row over the workers that touched it, "
+    "and an optimizer may treat the other rows in its own way"
+)
 
 
 def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers: int, training: Training) -> str:
@@ -17,7 +22,7 @@ def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers:
     weights = [number for number in theirs if is_weight(update.after, number)]
     if not weights:
         if all(np.array_equal(value.ravel(), update.before.values[n].ravel()) for n, value in theirs.items()):
-            return "the conversion never updates it"
+            return "the conversion leaves it as it was: it updates it never, or before the weights"
         return "the weights agree, so look at how this variable is updated: its decay, and its order among the workers"
     before = np.concatenate([as_float(update.before.values[number]).ravel() for number in weights])
     ours = np.concatenate([update.change(number).ravel() for number in weights]).astype(float)
@@ -28,22 +33,51 @@ def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers:
         return "the conversion does not train it"
     if not ours.any():
         return "the original does not train it"
+    are_tables = {update.after.variables[number].name for number in weights} <= training.tables
+    if are_tables and training.aggregated and len(weights) < sum(is_weight(update.after, n) for n in update.sizes):
+        return SPARSE
     # Small updates of large weights are themselves mostly rounding.
     error = np.linalg.norm(changes - ours)
     slack = float(min(FITS * error + np.linalg.norm(np.spacing(before)), error / 2))
     if (ratio := _multiple(changes, ours, slack)) is not None:
         return f"the update is {_ratio(ratio)} times the original's: {_of_ratio(ratio, step, workers, training)}"
     if _multiple(changes - ours, before.astype(float), slack) is not None:
-        return "the error is proportional to the weights: weight decay or a regularizer is lost, added or scaled"
+        return DECAY
     if cause := _of_momentum(update, weights, changes, ours, slack):
         return cause
     suspects = ["the loss", "where gradients are clipped or aggregated"]
     if training.has_noise:
-        suspects.insert(0, "the rate of dropout or other noise")
+        suspects.insert(0, "the rate of dropout or other noise" + ", and that its seed moves on" * (step > 1))
     if slots := {variable.slot for variable in update.after.variables.values()} - {""}:
         start = "the optimizer's epsilon and the start of its state" if slots & SECOND_MOMENTS else "the optimizer"
         suspects.insert(0, start if step == 1 else "the optimizer's momentum, decay or schedule")
     return f"no single factor explains it; check {'; '.join(suspects)}"
+
+
+def of_counters(update: Update, their_last: dict[int, np.ndarray], theirs: State) -> str:
+    def is_counter(value: np.ndarray) -> bool:
+        return value.dtype.kind == "i" and not value.ndim
+
+    ours = max([1, *(size for number, size in update.sizes.items() if is_counter(update.after.values[number]))])
+    for number, value in theirs.values.items():
+        if is_counter(value) and (rise := value - their_last.get(number, value)) > ours:
+            name = theirs.variables[number].name
+            return f"{name} went up by {rise}; if one call makes several updates, verify cannot follow them"
+    return ""
+
+
+def of_start(update: Update, their_last: dict[int, np.ndarray], step: int, sees_all: bool) -> str:
+    """Only the chief is sure to see the optimizer's state."""
+    ours = update.before
+    for number, start in ours.values.items():
+        if step == 1 and ours.variables[number].slot and start.ndim and start.any():
+            theirs = [value for value in their_last.values() if value.size == start.size and value.ndim]
+            weights = [n for n, value in ours.values.items() if value.size == start.size and is_weight(ours, n)]
+            is_seen = sees_all or len(theirs) > len(weights)
+            if is_seen and not any(same_but_for_rounding(start, value) for value in theirs):
+                name = ours.variables[number].name
+                return f"{name} starts at {start.flat[0]:.3g}, and no variable of the conversion does"
+    return ""
 
 
 def _of_momentum(update: Update, weights: list[int], changes: np.ndarray, ours: np.ndarray, slack: float) -> str:

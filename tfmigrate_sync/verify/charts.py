@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tfmigrate_sync.verify import calls
+from tfmigrate_sync.verify import results
 from tfmigrate_sync.verify.arrays import distance
 from tfmigrate_sync.verify.matching import Match
 from tfmigrate_sync.verify.messages import Call, Value
@@ -37,11 +37,11 @@ class Charts:
         place, result = next(iter(fetched.items()))
         if self._coverage.result_name not in ("", result.name):
             return
-        forms = [float(form[0]) for form in calls.forms(ours, worker, 0, place)]
+        forms = [float(form[0]) for form in results.forms(ours, worker, 0, place)]
         given = {at: float(value.numbers[0]) for at, value in _numbers(theirs).items()}
         pairs = ((form, at) for form in range(len(forms)) for at in given)
         self._counterpart = self._counterpart or next(
-            ((form, at) for form, at in pairs if np.isclose(given[at], forms[form], rtol=calls.OF_RESULT)), None
+            ((form, at) for form, at in pairs if np.isclose(given[at], forms[form], rtol=results.OF_RESULT)), None
         )
         form, at = self._counterpart or (0, -1)
         self._coverage.result_name = result.name
@@ -52,9 +52,9 @@ class Charts:
 
 def _numbers(made: Sequence[Call]) -> dict[int, Value]:
     """Of the first training call, by their places."""
-    results = next((call.results for call in made if call.training), ())
+    returned = next((call.results for call in made if call.training), ())
     return {
         at: each
-        for at, each in enumerate(results)
+        for at, each in enumerate(returned)
         if each.binding and not each.shape and each.numbers.dtype.kind == "f"
     }

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfmigrate_sync.verify import calls, causes, distributions, matching
+from tfmigrate_sync.verify import causes, distributions, drift, inputs, matching, results
 from tfmigrate_sync.verify.arrays import blocks, largest, widest_gap
 from tfmigrate_sync.verify.charts import Charts
 from tfmigrate_sync.verify.history import Round
@@ -13,9 +13,10 @@ from tfmigrate_sync.verify.matching import Match
 from tfmigrate_sync.verify.messages import Call, Offer, State, Training
 from tfmigrate_sync.verify.pairing import Pairing, twins
 from tfmigrate_sync.verify.tolerance import Update, is_weight, same_but_for_rounding
-from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable
+from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable, Tally
 
 SPARE_GRADIENTS = 10  # a conversion may take gradients for other ends than an update, such as to log their norm
+INNER_LOOP = "step 1 disagrees, but the conversion trains in a loop inside a tf.function; make one update in each call"
 
 
 class Judge:
@@ -28,6 +29,7 @@ class Judge:
         self._trained: set[int] = set()  # the workers that have had an update compared
         self.starts: dict[int, int] = {}  # a hash of each random variable's own initial values
         self._copied = False
+        self._drift = drift.Drift()
         self._charts = Charts(coverage)
         self._suspects = suspects
 
@@ -46,6 +48,9 @@ class Judge:
             if not variable.random:
                 cause = "the optimizer's state starts elsewhere" if variable.slot else "another initializer, or seed"
                 raise self._differs(0, variable.name, "it starts with other values", size, cause=cause)
+            if model := pairing.new_twin(number, ours, theirs):
+                cause = "one seed for both: a Keras initializer gives the same values at every call"
+                raise self._differs(0, variable.name, f"it starts as a copy of {model}", size, cause=cause)
             if detail := distributions.contrast(
                 ours.values[number], start, pairing.has_same_draws(number, ours, theirs)
             ):
@@ -110,8 +115,9 @@ class Judge:
             return None
         self._chart(update, match, offer, original)
         self._check_spare_weights(update, match, offer)
+        self._check_drift(update, match, step)
         for worker in workers:
-            self._account(calls.compare_inputs(original.calls, offer.calls.get(worker, ()), worker, step), "inputs")
+            self._account(inputs.compare_inputs(original.calls, offer.calls.get(worker, ()), worker, step), "inputs")
             self.compare_results(original.calls, offer.calls.get(worker, ()), worker, step)
         adopted = self._accept(update, match)
         self._their_last = offer.state.values | adopted
@@ -124,7 +130,7 @@ class Judge:
         if self._copied and worker not in self._trained:  # before training, each program saw its own random weights
             ours = {each: [call for call in made if call.training] for each, made in ours.items()}
         self._trained.add(worker)
-        self._account(calls.compare_results(ours, theirs, worker, step), "results")
+        self._account(results.compare_results(ours, theirs, worker, step), "results")
 
     def _check_givers(self, workers: list[int], offer: Offer, agrees: bool) -> None:
         """The same weights from other workers' gradients are luck: steps that are not joined may overlap."""
@@ -165,6 +171,15 @@ class Judge:
                 size = widest_gap(value, self._their_last[other])
                 raise self._differs(offer.update, variable.name, detail, size, cause=cause)
 
+    def _check_drift(self, update: Update, match: Match, step: int) -> None:
+        for number, each in match.found.items():
+            if is_weight(update.after, number) and (multiple := self._drift.add(update, number, each.value)):
+                detail = (
+                    f"it gains {multiple:.2g} times its value on the original's, in {drift.UPDATES} updates in a row"
+                )
+                name = update.after.variables[number].name
+                raise self._differs(step - drift.UPDATES + 1, name, detail, cause=causes.DECAY)
+
     def _required(self, ours: State) -> set[int]:
         """Optimizer state and counters may be kept in another form. If they are wrong, the weights will be."""
         statistics = {n for n, variable in ours.variables.items() if not variable.slot and ours.values[n].ndim > 0}
@@ -189,18 +204,21 @@ class Judge:
         step, ours = offer.update, update.after
         if lost := self._lost_weights(ours, offer.state, match):
             return lost
+        if offer.has_inner_loop and step == 1:
+            return Incomparable(INNER_LOOP)
         given = {worker: made for worker, made in sorted(offer.calls.items()) if worker in original.calls}
         for worker, made in given.items():
-            if difference := calls.compare_inputs(original.calls, made, worker, step).difference:
+            if difference := inputs.compare_inputs(original.calls, made, worker, step).difference:
                 return Differs(difference)
         if not match.wrong:
             name = ours.variables[match.missing[0]].name
             return self._differs(step, name, "the conversion has no such variable", cause="a lost moving average")
         number = min(match.wrong, key=lambda number: (not is_weight(ours, number), number))
-        hints = (calls.hint_from_inputs(original.calls[worker], made) for worker, made in given.items())
+        hints = (inputs.hint_from_inputs(original.calls[worker], made) for worker, made in given.items())
         cause = (
             next(filter(None, hints), "")
-            or self._other_start(update, step)
+            or causes.of_counters(update, self._their_last, offer.state)
+            or causes.of_start(update, self._their_last, step, sees_all=not self._worker)
             or causes.of_update(
                 update, {n: each.value for n, each in match.wrong.items()}, step, len(original.calls), self._training
             )
@@ -210,15 +228,6 @@ class Judge:
             detail += f"; {len(match.wrong)} variables differ"
         worst = match.wrong[number]
         return self._differs(step, ours.variables[number].name, detail, worst.error, worst.allowed, cause=cause)
-
-    def _other_start(self, update: Update, step: int) -> str:
-        for number, start in update.before.values.items():
-            variable = update.before.variables[number]
-            if step == 1 and variable.slot and start.ndim and start.any():
-                theirs = (value for value in self._their_last.values() if value.size == start.size)
-                if not any(same_but_for_rounding(start, value) for value in theirs):
-                    return f"{variable.name} starts at {start.flat[0]:.3g}, and no variable of the conversion does"
-        return ""
 
     def _lost_weights(self, ours: State, theirs: State, match: Match) -> Exception | None:
         """Explains a weight for which the conversion trains nothing that started as it did."""
@@ -239,12 +248,12 @@ class Judge:
             )
         return None
 
-    def _account(self, tally: calls.Tally, kind: str) -> None:
+    def _account(self, tally: Tally, kind: str) -> None:
         if tally.difference:
             raise Differs(tally.difference)
-        setattr(self._coverage, kind, getattr(self._coverage, kind) + tally.confirmed)
-        if tally.unseen:
-            self._coverage.note(f"Some of the original's {kind} have no counterpart in the conversion's calls.")
+        setattr(self._coverage, kind, getattr(self._coverage, kind) + len(tally.confirmed))
+        self._coverage.confirmed.update(tally.confirmed)
+        self._coverage.unseen.update(tally.unseen)
 
     def _chart(self, update: Update, match: Match, offer: Offer, original: Round) -> None:
         self._charts.add_update(offer.update, update, match)

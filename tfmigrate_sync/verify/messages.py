@@ -51,6 +51,7 @@ class Call:
     results: tuple[Value, ...] = ()
     rows: int = 0  # the largest batch that it was fed
     line: str = ""  # where the user's code made it
+    printed: tuple[str, ...] = ()  # the lines that followed it
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Variable:
     has_gradient: bool = False  # a tape has given it one
     # How many arrays of its shape were drawn before training, if it may hold one of the first worker's:
     draws: int = 0
+    shares_seed: bool = False  # two of those draws had one seed
 
 
 def of_worker(name: str, worker: int) -> str:
@@ -92,6 +94,7 @@ class Training:
     boundaries: tuple[int, ...] = ()  # the steps at which a schedule is known to change the rate
     has_noise: bool = False
     has_kinks: bool = False  # such as a ReLU or a max-pool
+    tables: frozenset[str] = frozenset()  # the variables of which a step looks up some rows
 
     def takes_turns(self, workers: int) -> bool:
         """Whether the result depends on the timing of the workers."""
@@ -191,6 +194,7 @@ class Offer:
     state: State
     calls: dict[int, tuple[Call, ...]]  # of each worker that has taken a gradient for it
     next: Next
+    has_inner_loop: bool = False  # a tf.function trains in a loop, so that one call may make several updates
 
 
 @dataclass(frozen=True)
@@ -212,8 +216,15 @@ class Cut:
 
 
 @dataclass(frozen=True)
+class Shuffling:
+    is_anew: bool  # in each epoch, and not once for all
+    line: str
+
+
+@dataclass(frozen=True)
 class Ended:
     calls: dict[int, tuple[Call, ...]]  # by worker, since its last update
+    shuffling: Shuffling | None
 
 
 @dataclass(frozen=True)

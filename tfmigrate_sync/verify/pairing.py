@@ -45,6 +45,14 @@ class Pairing:
         rivals = [n for n, each in ours.variables.items() if each.draws and ours.values[n].shape == shape]
         return all(n in self.pairs and (n < number) == (self.pairs[n] < other) for n in rivals)
 
+    def new_twin(self, number: int, ours: State, theirs: State) -> str:
+        """The name of a variable that gets the same random values as this one in the conversion alone."""
+        other = self.pairs[number]
+        if ours.variables[number].shares_seed or not theirs.variables[other].shares_seed:
+            return ""
+        copies, known = set(twins(other, theirs)), set(twins(number, ours))
+        return next((ours.variables[n].name for n, each in self.pairs.items() if each in copies and n not in known), "")
+
     def _pair_names(self, ours: State, theirs: State) -> None:
         uses = Counter(variable.name for variable in theirs.variables.values())
         by_name = {variable.name: number for number, variable in theirs.variables.items() if uses[variable.name] == 1}

@@ -24,6 +24,7 @@ from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incompa
 
 PATIENCE = 600  # seconds without an update from either side
 EPILOGUE = 30  # seconds that the code after a loop that was cut short may take
+PRECEDENCE = 3  # seconds that a difference on another worker waits for the chief's
 LARGE_MODEL = 100 << 20  # bytes, with the optimizer's state
 STOPS = "it stops after {} updates, where the original goes on"
 GOES_ON = "it goes on after {} updates, where the original stops"
@@ -129,7 +130,11 @@ class Referee:
             case messages.AskingOrder(update):
                 return self._order_of(update)
             case Offer():
-                return self._consider(worker, message)
+                try:
+                    return self._consider(worker, message)
+                except Differs:
+                    self._await_chief(worker, message.update)
+                    raise
             case messages.Note(text):
                 self.coverage.note(text)
             case messages.Failed(failure):
@@ -141,7 +146,8 @@ class Referee:
                     self._history.aftermath.excuse(worker)
             case messages.Left(state):
                 self._left[worker] = Joined(state).state
-            case messages.Ended(epilogues):
+            case messages.Ended(epilogues, shuffling):
+                program.shuffling = program.shuffling or shuffling
                 program.epilogues.update(epilogues)
                 if program is self._original:
                     self._blocked.add(worker)
@@ -240,6 +246,13 @@ class Referee:
         self._on_update(update)
         return joined.split(adopted)
 
+    def _await_chief(self, task: int, update: int) -> None:
+        """If it finds a difference too, that is the one to report: the same in each run, and best explained."""
+        if task:
+            self._changed.wait_for(
+                lambda: self._ending or (0 in self._judges and self._last_update_of(0) >= update), PRECEDENCE
+            )
+
     def _begin(self, task: int, offer: Offer) -> dict[int, np.ndarray]:
         state = self._history.rounds[0].state
         assert state and self.training
@@ -293,6 +306,7 @@ class Referee:
                 raise self._other_length(worker, STOPS)
         if not self._history.is_visible:
             raise Incomparable("the original's updates are too small to tell from the rounding of its weights")
+        endings.check_shuffling(original, conversion)
         coverage.complete = not original.cut
         if original.failure:
             coverage.note(
@@ -300,6 +314,8 @@ class Referee:
             )
         elif not (original.over and conversion.over):
             coverage.note(f"The code after the training loop was stopped after {EPILOGUE} seconds.")
+        elif original.is_halted or conversion.is_halted:
+            coverage.note("The code after the training was not compared, since its loop could not be left.")
         if all(each.succeeded and not each.is_halted for each in (original, conversion)):
             self._compare_last_weights(latest)
         for worker in sorted(original.epilogues.keys() & conversion.epilogues.keys() & self._agreed.keys()):

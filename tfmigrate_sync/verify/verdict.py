@@ -19,6 +19,15 @@ class Difference:
 
 
 @dataclass
+class Tally:
+    """Of one worker's inputs or results for one update, each by its label."""
+
+    confirmed: list[str] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)
+    difference: Difference | None = None
+
+
+@dataclass
 class Coverage:
     """What was compared. Variables are listed by the original's names."""
 
@@ -31,6 +40,8 @@ class Coverage:
     statistics: set[str] = field(default_factory=set)
     inputs: int = 0
     results: int = 0
+    confirmed: set[str] = field(default_factory=set)  # the labels of the inputs and results that had a counterpart
+    unseen: set[str] = field(default_factory=set)  # and of those that, at least once, had none
     notes: list[str] = field(default_factory=list)
     never_ran: dict[Path, list[tuple[int, int]]] = field(default_factory=dict)  # first and last lines
     helper_files: set[Path] = field(default_factory=set)  # of the conversion, with no namesake in the original

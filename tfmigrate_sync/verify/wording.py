@@ -3,6 +3,7 @@
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Verdict
 
+MOST_NAMED = 5
 ORDERS = {
     "asynchronous": "Training is asynchronous. In both programs the workers took turns, one step at a time.",
     "backup workers": "In both programs the workers took turns to arrive first, and the late gradients were dropped.",
@@ -37,6 +38,13 @@ def particulars(verdict: Verdict) -> list[tuple[str, str]]:
         rows.append((label, _compared(coverage)))
     if coverage.order:
         rows.append(("order", ORDERS[coverage.order]))
+    for label, names in (
+        ("no counterpart", coverage.unseen - coverage.confirmed),
+        ("not always found", coverage.unseen & coverage.confirmed),
+    ):
+        if names:
+            more = f", and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+            rows.append((label, ", ".join(sorted(names)[:MOST_NAMED]) + more))
     rows += [("note", note) for note in coverage.notes]
     helpers = [spans for path, spans in coverage.never_ran.items() if path in coverage.helper_files]
     for path, spans in coverage.never_ran.items():

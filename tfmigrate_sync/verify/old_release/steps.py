@@ -181,7 +181,8 @@ class Steps(object):
 
 def _users_frame(frame):
     while TENSORFLOW.match(frame.f_code.co_filename):
-        if os.path.basename(frame.f_code.co_filename) not in GO_BETWEENS:
+        is_final = type(frame.f_locals.get("self")).__name__ == "FinalOpsHook"
+        if os.path.basename(frame.f_code.co_filename) not in GO_BETWEENS and not is_final:
             return None
         frame = frame.f_back
     return frame

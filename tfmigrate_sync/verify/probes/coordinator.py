@@ -52,6 +52,10 @@ class CoordinatorObserver(FunctionObserver):
             self._note_passed_on(inputs)
         super().record(training, inputs, () if worker in self._late or worker in self._overtaken else results, at)
 
+    def note_printed(self, line: str) -> None:
+        if self._crew.role.is_watched and self.worker not in self._late | self._overtaken:
+            super().note_printed(line)
+
     def _watch_scheduling(self) -> None:
         closures, queues = cluster_coordinator.Closure, cluster_coordinator._CoordinatedClosureQueue
         put, execute = queues.put, closures.execute_on

@@ -7,12 +7,13 @@ offered to the referee after every call, until the referee accepts it or the nex
 import inspect
 import sys
 import threading
+import traceback
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,13 @@ class Step:
 class FunctionObserver(Observer):
     def install(self) -> None:
         noise = Noise(lambda: self.worker.number, self._noise_key, self.terms.in_order)
-        self._variables = Variables(lambda: self.worker.number, noise.draws_of)
+        self._variables = Variables(lambda: self.worker.number, noise.draws)
         self._takes_gradients: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
         self._updates = -1  # the last that the referee has accepted
         self._givers: list[Worker] = []  # of the gradients that were taken since
         self._steps: dict[Worker, Step] = {}  # in progress
-        self._returned: defaultdict[Worker, list[Any]] = defaultdict(list)
+        self._returned: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # tensors, by id
+        self._has_inner_loop = False
         self._key: Any = None  # tells the random ops in a tf.function the worker and its number of updates
         self._key_value: tuple[int, int] | None = None
         self._making_key = threading.Lock()
@@ -122,7 +124,7 @@ class FunctionObserver(Observer):
             frame = sys._getframe(1)
             while frame.f_back and frame.f_code.co_filename == ops.__file__:
                 frame = frame.f_back
-            is_new = tensor.dtype.is_floating and not any(tensor is known for known in self._returned[self.worker])
+            is_new = tensor.dtype.is_floating and id(tensor) not in self._returned
             if is_new and self.source.is_users(frame) and self.worker not in self._steps and self._is_watched():
                 with self._turn(False):
                     self._offer_if_pending("anything")
@@ -143,6 +145,7 @@ class FunctionObserver(Observer):
     def _is_training(self, function: Any) -> bool:
         if function not in self._takes_gradients:
             self._takes_gradients[function] = graphs.takes_gradients(function.function_def, function.graph._functions)
+            self._has_inner_loop |= graphs.trains_in_loop(function.function_def, function.graph._functions)
         return self._takes_gradients[function]
 
     def _observe(self, call: Callable[[], Any], arguments: list[tuple[str, Any]], takes_gradients: bool) -> Any:
@@ -164,11 +167,17 @@ class FunctionObserver(Observer):
                 returned = call()
             finally:
                 del self._steps[worker]
-            self._returned[worker] = nest.flatten(returned)
+            results = nest.flatten(returned)
+            self._returned.update((id(each), each) for each in results if isinstance(each, ops.EagerTensor))
             inputs = (v for name, given in arguments for array in _arrays(given) for v in input_values(name, array))
-            self.record(step.training, inputs, _results(self._returned[worker]))
+            self.record(step.training, inputs, _results(results, not (step.training and self._is_in_keras())))
             self._offer_if_pending("anything")
         return returned
+
+    def _is_in_keras(self) -> bool:
+        """Whether `fit` makes this call. Its steps return the means of the epoch so far."""
+        frames = takewhile(lambda frame: not self.source.is_users(frame), (f for f, _ in traceback.walk_stack(None)))
+        return any(frame.f_globals.get("__name__", "").startswith(("keras.", "tf_keras.")) for frame in frames)
 
     def _begin_gradient(self) -> None:
         self._settle()
@@ -196,7 +205,9 @@ class FunctionObserver(Observer):
     def _offer(self, then: Next) -> None:
         calls = {worker.number: tuple(worker.calls) for worker in self._givers}
         with record.stop_recording(), ops.device(None):
-            adopted = self.tell(Offer(self._updates + 1, self._variables.read(is_last=then == "end"), calls, then))
+            adopted = self.tell(
+                Offer(self._updates + 1, self._variables.read(is_last=then == "end"), calls, then, self._has_inner_loop)
+            )
             if adopted is not None:
                 self._variables.write(adopted)
                 self._accept()
@@ -226,10 +237,10 @@ class FunctionObserver(Observer):
             raw.assign_variable_op(self._key, constant_op.constant(value, dtypes.int64))
 
 
-def _results(returned: list[Any]) -> Iterator[Value]:
+def _results(returned: list[Any], binding: bool) -> Iterator[Value]:
     for number, each in enumerate(returned, 1):
         for array in _arrays(each):
-            yield from result_values(f"result {number}", array[()])
+            yield from result_values(f"result {number}", array[()], binding)
 
 
 def _arrays(given: Any) -> Iterator[np.ndarray]:

@@ -1,7 +1,7 @@
 """Reads the graphs of the two programs."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -9,12 +9,14 @@ from tensorflow.python.client.session import _FetchMapper
 from tensorflow.python.framework import ops
 from tensorflow.python.ops import variables
 
-from tfmigrate_compat.sync.graphs import variables_written
+from tfmigrate_compat.sync.graphs import variable_read, variables_written
+from tfmigrate_sync.verify.parts import PART
 from tfmigrate_sync.verify.probes.noise import SHARED_OPS, UNSHARED_OPS
 
 ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
 KINKS = frozenset({"Relu", "Relu6", "LeakyRelu", "Maximum", "MaxPool", "MaxPool3D", "Max"})
 GRADIENT_SCOPE = re.compile(r"gradient_tape|gradients(_\d+)?")
+UPDATE = re.compile(r"Assign\w*VariableOp|Resource(Sparse)?Apply|ResourceScatter")
 READS = frozenset({"VariableV2", "Variable", "VarHandleOp"})
 
 
@@ -84,6 +86,13 @@ def is_self_contained(tensor: Any) -> bool:
     return not any(each.type == "Placeholder" or each._is_stateful for each in needed_for(tensor.graph, tensor))
 
 
+def tables(operations: Iterable[Any]) -> frozenset[str]:
+    gathered = (each.inputs[0].op for each in operations if each.type in ("Gather", "GatherV2", "ResourceGather"))
+    return frozenset(
+        PART.sub("", source.name) for each in gathered if (source := variable_read(each) or each).type in READS
+    )
+
+
 def doubts(graph: Any) -> tuple[str, ...]:
     """What may make two runs of this graph disagree, even with the same seeds."""
     kinds = {operation.type for operation in graph.get_operations()}
@@ -106,8 +115,37 @@ def takes_gradients(definition: Any, library: Mapping[str, Any]) -> bool:
         if node := nodes.pop(waiting.pop().lstrip("^").partition(":")[0], None):
             if _is_gradient(node.name):
                 return True
-            called = {each.name for value in node.attr.values() for each in (value.func, *value.list.func)}
-            if any(takes_gradients(library[name].cached_definition, library) for name in called & library.keys()):
+            if any(
+                takes_gradients(library[name].cached_definition, library) for name in _called(node) & library.keys()
+            ):
                 return True
             waiting += node.input
     return False
+
+
+def trains_in_loop(definition: Any, library: Mapping[str, Any]) -> bool:
+    """Whether the body of a loop in a FunctionDef both takes gradients and assigns to variables."""
+    loops = (node for node in _nodes(definition, library) if node.op == "While")
+    bodies = (
+        library[name].cached_definition for name in {loop.attr["body"].func.name for loop in loops} & library.keys()
+    )
+    return any(
+        takes_gradients(body, library) and any(UPDATE.match(node.op) for node in _nodes(body, library))
+        for body in bodies
+    )
+
+
+def _nodes(definition: Any, library: Mapping[str, Any]) -> Iterator[Any]:
+    """With those of the functions that it calls."""
+    waiting = [definition]
+    seen: set[str] = set()
+    while waiting:
+        for node in waiting.pop().node_def:
+            yield node
+            new = (_called(node) & library.keys()) - seen
+            seen |= new
+            waiting += (library[name].cached_definition for name in new)
+
+
+def _called(node: Any) -> set[str]:
+    return {each.name for value in node.attr.values() for each in (value.func, *value.list.func)}

@@ -11,19 +11,21 @@ shows the difference even in a small layer.
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial, wraps
 from typing import Any
 
 import numpy as np
-from tensorflow.python.data.ops import map_op, shuffle_op, structured_function
+from tensorflow.python.data.ops import map_op, structured_function
 from tensorflow.python.data.util import random_seed as dataset_seed
+from tensorflow.python.eager import context
 from tensorflow.python.framework import constant_op, dtypes, ops, tensor_util
 from tensorflow.python.ops import array_ops, array_ops_stack, gen_math_ops, gen_random_ops, math_ops, sort_ops
 from tensorflow.python.ops import gen_stateless_random_ops as stateless
 from tensorflow.python.ops import gen_stateless_random_ops_v2 as keyed
 
 from tfmigrate_sync.verify.probes import samplers
+from tfmigrate_sync.verify.probes.draws import Draws, fixed_seed
 
 # What the replacements below put into a graph, and the random ops that have no replacement.
 SHARED_OPS = frozenset({"StatelessRandomUniform", "StatelessRandomUniformInt", "StatelessMultinomial"})
@@ -50,7 +52,8 @@ class Noise:
     def __init__(self, worker: Callable[[], int], key: Key, has_queues: bool = False) -> None:
         self._worker, self._key, self._has_queues = worker, key, has_queues
         self._draws: Counter[object] = Counter()
-        self._shapes: dict[tuple[int, ...] | None, list[int]] = {}  # the worker of each draw that `earlier` numbered
+        self.draws = Draws()
+        self._first_counts: dict[Hashable, Any] = {}  # of the stateless draws that were made eagerly
         self._tracing = _Tracing()
 
     def install(self) -> None:
@@ -64,11 +67,6 @@ class Noise:
         self._fix_datasets()
         samplers.share()
 
-    def draws_of(self, shape: tuple[int, ...]) -> int:
-        """How many were numbered, or 0 if any was not the first worker's."""
-        workers = self._shapes.get(shape, [])
-        return 0 if any(workers) else len(workers)
-
     @property
     def _keeps_state(self) -> bool:
         return bool(self._tracing.draws) and not self._has_queues
@@ -76,10 +74,10 @@ class Noise:
     def _replace_floats(self, stateful_name: str, keyed_name: str, replacement: Callable[..., Any]) -> None:
         stateful = getattr(gen_random_ops, stateful_name)
 
-        def draw(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, **_: Any) -> Any:
+        def draw(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, **given: Any) -> Any:
             if self._keeps_state:
                 return stateful(shape, dtype, name=name, **self._dataset_seeds())
-            return replacement(shape, self._seed(stateful_name, shape), dtype, name)
+            return replacement(shape, self._seed(stateful_name, shape, given), dtype, name)
 
         setattr(gen_random_ops, stateful_name, draw)
         setattr(keyed, keyed_name, draw)  # Keras and tf.random.Generator draw through these
@@ -91,15 +89,17 @@ class Noise:
             gen_random_ops.random_shuffle,
         )
 
-        def draw_integers(shape: Any, minval: Any, maxval: Any, name: str | None = None, **_: Any) -> Any:
+        def draw_integers(shape: Any, minval: Any, maxval: Any, name: str | None = None, **given: Any) -> Any:
             if self._keeps_state:
                 return integers(shape, minval, maxval, name=name, **self._dataset_seeds())
-            return stateless.stateless_random_uniform_int(shape, self._seed("integers", shape), minval, maxval, name)
+            return stateless.stateless_random_uniform_int(
+                shape, self._seed("integers", shape, given), minval, maxval, name
+            )
 
         def draw_classes(logits: Any, num_samples: Any, output_dtype: Any = None, **_: Any) -> Any:
             if self._keeps_state:
                 return multinomial(logits, num_samples, output_dtype=output_dtype, **self._dataset_seeds())
-            seed = self._seed("classes", array_ops.shape(logits))
+            seed = self._seed("classes", array_ops.shape(logits), {})
             return stateless.stateless_multinomial(logits, num_samples, seed, output_dtype)
 
         def draw_order(value: Any, name: str | None = None, **_: Any) -> Any:
@@ -112,19 +112,24 @@ class Noise:
         gen_random_ops.random_uniform_int = keyed.stateless_random_uniform_int_v2 = draw_integers
         gen_random_ops.multinomial, gen_random_ops.random_shuffle = draw_classes, draw_order
 
-    def _seed(self, kind: str, shape: Any) -> Any:
-        shape = ops.convert_to_tensor(shape, preferred_dtype=dtypes.int32)
+    def _seed(self, kind: str, shape: Any, given: dict[str, Any]) -> Any:
+        shape, seed = ops.convert_to_tensor(shape, preferred_dtype=dtypes.int32), fixed_seed(given)
 
         def earlier() -> int:
             known = tensor_util.constant_value(shape)
             key = self._worker(), kind, None if known is None else tuple(known.flat)
             draws = [self._draws, *self._tracing.draws][-1]
             draws[key] += 1
-            self._shapes.setdefault(key[2], []).append(key[0])
+            self.draws.add(*key, seed)
             return 1 - draws[key]  # negative, so that only the first can meet a count of updates
 
         size = math_ops.reduce_prod(math_ops.cast(shape, dtypes.int64))
         worker, count = (self._worker(), np.int64(earlier())) if self._tracing.draws else self._key(earlier)
+        # A stateless op gives the same numbers whenever it is given the same seed.
+        if seed and "key" in given and context.executing_eagerly():
+            count = self._first_counts.setdefault((worker, kind, *shape.numpy(), seed), count)
+        elif seed and "key" in given:
+            count = math_ops.minimum(count, 0)
         return array_ops_stack.stack([size + worker * (1 << 40), count])
 
     def _dataset_seeds(self) -> dict[str, int]:
@@ -134,7 +139,7 @@ class Noise:
 
     def _fix_datasets(self) -> None:
         wrapper = structured_function.StructuredFunctionWrapper
-        trace, shuffle = wrapper.__init__, shuffle_op._shuffle
+        trace = wrapper.__init__
 
         def trace_pipeline_function(*arguments: Any, **keywords: Any) -> None:
             self._tracing.draws.append(Counter())
@@ -147,11 +152,7 @@ class Noise:
             chosen = (self._worker() + 1, 1) if seed is None else (seed, 2)
             return math_ops.cast(chosen[0], dtypes.int64), constant_op.constant(chosen[1], dtypes.int64)
 
-        def shuffle_once(dataset: Any, buffer_size: Any, seed: Any = None, _: Any = None, name: Any = None) -> Any:
-            # The two generations of the op reseed in different ways for a second epoch.
-            return shuffle(dataset, buffer_size, seed, False, name=name)
-
-        wrapper.__init__, shuffle_op._shuffle = trace_pipeline_function, shuffle_once
+        wrapper.__init__ = trace_pipeline_function
         dataset_seed.get_seed = seeds
         map_op._map_v1, map_op._map_v2 = _in_order(map_op._map_v1), _in_order(map_op._map_v2)
 

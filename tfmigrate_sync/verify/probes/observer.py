@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
@@ -16,9 +16,11 @@ from tfmigrate_sync.errors import Location
 from tfmigrate_sync.verify import wire
 from tfmigrate_sync.verify.messages import Call, Cut, Ended, Offer, Snapshot, Terms, Value
 from tfmigrate_sync.verify.probes import memory
+from tfmigrate_sync.verify.probes.shuffles import Shuffles
 from tfmigrate_sync.verify.probes.source import Source, WindowClosed
 
 MAX_EVALUATIONS = 500  # kept between two updates
+MAX_LINES = 50  # kept of what is printed after one call
 SAMPLE = 4096  # numbers kept of one result
 
 
@@ -39,6 +41,7 @@ class Observer:
         self.task, self.terms, self.source = task, terms, source
         self._workers = [Worker(worker)]
         self._referee, self._end_task = referee, end_task
+        self.shuffles = Shuffles(lambda: str(self._users_line() or ""))
         self._speaking = threading.Lock()
         self._trainer = threading.main_thread()
 
@@ -51,7 +54,7 @@ class Observer:
         raise NotImplementedError
 
     def end(self) -> None:
-        self.tell(Ended({worker.number: tuple(worker.calls) for worker in self._workers}))
+        self.tell(Ended({worker.number: tuple(worker.calls) for worker in self._workers}, self.shuffles.summary()))
 
     def tell(self, message: object) -> Any:
         """Returns the referee's answer, or None once it has hung up."""
@@ -91,10 +94,16 @@ class Observer:
             return
         inputs, results = tuple(inputs), tuple(results)
         rows = max((value.shape[0] for value in inputs if value.shape), default=0)
-        if frame := next(self.source.users_frames(), None):
-            at = Location(Path(frame.f_code.co_filename), frame.f_lineno)
         if training or results:
-            calls.append(Call(training, inputs if training else (), results, rows, str(at or "")))
+            calls.append(Call(training, inputs if training else (), results, rows, str(self._users_line() or at or "")))
+
+    def note_printed(self, line: str) -> None:
+        if not self.is_feeder(False) and (calls := self.worker.calls):
+            calls[-1] = replace(calls[-1], printed=(*calls[-1].printed[-MAX_LINES:], line))
+
+    def _users_line(self) -> Location | None:
+        frame = next(self.source.users_frames(), None)
+        return Location(Path(frame.f_code.co_filename), frame.f_lineno) if frame else None
 
     def _tell_cut(self, ends_task: bool) -> None:
         self.tell(Cut(self.worker.number, ends_task))

@@ -14,7 +14,7 @@ from tfmigrate_sync.launch.probe import Probe
 from tfmigrate_sync.source.program import Module
 from tfmigrate_sync.source.study import Style
 from tfmigrate_sync.verify.messages import Side, Terms
-from tfmigrate_sync.verify.probes import memory
+from tfmigrate_sync.verify.probes import memory, output
 from tfmigrate_sync.verify.probes.source import Source
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ class VerifyProbe(Probe):
             end_task()
         self._observer = _observer_for(self._style, is_old)(referee, task, worker, self._terms, self._source, end_task)
         self._observer.install()
+        self._observer.shuffles.install()
+        output.watch(self._observer.note_printed)
         if self._terms.in_order:
             from tfmigrate_sync.verify.probes import queues
 

@@ -13,6 +13,7 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.framework import dtypes, errors, ops, tensor_util
 from tensorflow.python.keras.optimizer_v2 import learning_rate_schedule as schedules
 from tensorflow.python.ops import array_ops, math_ops
+from tensorflow.python.training.basic_session_run_hooks import FinalOpsHook
 from tensorflow.python.training.optimizer import Optimizer
 from tensorflow.python.training.supervisor import SVSummaryThread
 from tensorflow.python.util import nest
@@ -119,7 +120,8 @@ class SessionObserver(OriginalObserver):
         frame = sys._getframe(3)
         while frame.f_back and not self.source.is_users(frame):
             filename = frame.f_code.co_filename
-            if os.path.basename(filename) not in GO_BETWEENS and not filename.startswith(tfmigrate_compat.__path__[0]):
+            is_between = os.path.basename(filename) in GO_BETWEENS or frame.f_code is FinalOpsHook.end.__code__
+            if not is_between and not filename.startswith(tfmigrate_compat.__path__[0]):
                 return False
             frame = frame.f_back
         return self.source.is_users(frame)
@@ -133,6 +135,7 @@ class SessionObserver(OriginalObserver):
             boundaries=tuple(sorted(self._boundaries)),
             has_noise=any(each.type in SHARED_OPS for each in needed),
             has_kinks=any(each.type in graphs.KINKS for each in needed),
+            tables=graphs.tables(needed),
         )
 
     def _is_updated(self, session: Any) -> bool:
@@ -171,9 +174,12 @@ class SessionObserver(OriginalObserver):
         slots |= {each.op.name: "power" for optimizer in self._optimizers for each in optimizer._non_slot_dict.values()}
         names = {number: numbered[number].op.name for number in values}
         plain = {n: Variable(name, name in trainable, name in random, slots.get(name, "")) for n, name in names.items()}
-        for number in (n for n, each in plain.items() if each.random and values[n].size < distributions.FEWEST):
-            if _holds_own_draw(session, numbered[number], values[number]):
-                plain[number] = replace(plain[number], draws=self._noise.draws_of(values[number].shape))
+        for number, value in ((n, values[n]) for n, each in plain.items() if each.random):
+            is_drawn = value.size < distributions.FEWEST and _holds_own_draw(session, numbered[number], value)
+            draws = self._noise.draws
+            plain[number] = replace(
+                plain[number], draws=draws.count(value.shape) * is_drawn, shares_seed=draws.repeats(value.shape)
+            )
         return State({n: self.describe(each, numbered[n].device, shared) for n, each in plain.items()}, values)
 
     def write_state(self, values: dict[int, np.ndarray]) -> None:

@@ -3,7 +3,7 @@
 import ast
 import builtins
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
 
 HANDLE = "__tfmigrate_verify__"
@@ -27,6 +27,11 @@ class Source:
 
     def instrument(self, tree: ast.Module, filename: str) -> ast.Module:
         loops: list[tuple[int, int]] = []
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "fit":
+                loops.append((node.lineno, node.end_lineno or node.lineno))
+                wrapper = ast.Attribute(ast.Name(HANDLE, ast.Load()), "leavable", ast.Load())
+                node.func = ast.copy_location(ast.Call(wrapper, [node.func], []), node.func)
         _Instrumenter(filename, loops).generic_visit(tree)
         self._loops[filename] = loops
         return ast.fix_missing_locations(tree)
@@ -51,6 +56,18 @@ class Source:
             for frame, line in left.items()
             for first, last in self._loops[frame.f_code.co_filename]
         )
+
+    @staticmethod
+    def leavable(fit: Callable[..., object]) -> Callable[..., object]:
+        """Keras has the loop of `fit`. Left early, it gives the history so far."""
+
+        def call(*arguments: object, **keywords: object) -> object:
+            try:
+                return fit(*arguments, **keywords)
+            except WindowClosed:
+                return getattr(getattr(fit, "__self__", None), "history", None)
+
+        return call
 
     def is_left(self, first: int, last: int) -> bool:
         return first <= self._left_at.get(sys._getframe(1), 0) <= last

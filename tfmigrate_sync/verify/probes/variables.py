@@ -16,15 +16,16 @@ from tensorflow.python.ops import resource_variable_ops, variables
 from tensorflow.python.util import nest
 
 from tfmigrate_sync.verify.messages import State, Variable, of_worker
+from tfmigrate_sync.verify.probes.draws import Draws
 
 # An assignment returns a second object for the same variable, and a coordinator cannot read its workers' own.
 IGNORED = resource_variable_ops._UnreadVariable, ps_values.PerWorkerVariable
 
 
 class Variables:
-    """`maker` gives the number of the worker whose code is running, and `draws` those so far of a shape."""
+    """`maker` gives the number of the worker whose code is running."""
 
-    def __init__(self, maker: Callable[[], int], draws: Callable[[tuple[int, ...]], int]) -> None:
+    def __init__(self, maker: Callable[[], int], draws: Draws) -> None:
         self._maker, self._first, self._draws = maker, maker(), draws
         self._made: list[tuple[weakref.ref[Any], int]] = []
         self._live: Mapping[int, Any] = {}  # as of the last reading
@@ -73,10 +74,14 @@ class Variables:
                 names[number] = of_worker(names[number], maker)
         values = {number: np.asarray(raw.read_variable_op(v.handle, v.dtype)) for number, v in live.items()}
         described = {
-            n: Variable(
-                name, n in trained, has_gradient=id(live[n]) in self._reached, draws=self._draws(values[n].shape)
+            number: Variable(
+                names[number],
+                number in trained,
+                has_gradient=id(live[number]) in self._reached,
+                draws=self._draws.count(value.shape),
+                shares_seed=self._draws.repeats(value.shape),
             )
-            for n, name in names.items()
+            for number, value in values.items()
         }
         return State(described, values)
 

@@ -1,0 +1,90 @@
+"""Evaluations that are computed or printed in another way, without a cluster."""
+
+import io
+import sys
+
+import numpy as np
+import pytest
+
+from tfmigrate_sync.verify.messages import Call, Value
+from tfmigrate_sync.verify.printed import Printout
+from tfmigrate_sync.verify.probes import output
+from tfmigrate_sync.verify.results import compare_results
+
+
+def evaluation(*numbers, prints="", rows=0):
+    results = tuple(Value(f"r{place}", (), np.array([number])) for place, number in enumerate(numbers))
+    return Call(False, (), results, rows, "train.py:1", (prints,))
+
+
+def in_batches(numbers, size):
+    return [evaluation(part.mean(), rows=len(part)) for part in np.split(numbers, range(size, len(numbers), size))]
+
+
+def difference(ours, theirs):
+    return compare_results({0: ours}, theirs, 0, 1).difference
+
+
+@pytest.mark.parametrize(
+    ("theirs", "agrees"),
+    [
+        (evaluation(9.0, prints="accuracy 0.225"), True),
+        (evaluation(22.5, prints="accuracy: 22.5%"), True),
+        (evaluation(0.45, prints="acc=2.25e-01"), True),
+        (evaluation(9.0), False),
+        (evaluation(9.0, prints="accuracy 9.0"), False),
+        (evaluation(0.2254, prints="accuracy 0.225"), False),
+        (evaluation(0.225, 1.07, prints="accuracy 1.07"), False),
+        (evaluation(prints="accuracy 0.375"), False),
+        (evaluation(prints="speed 0.375"), True),
+    ],
+    ids=[
+        "count",
+        "per cent",
+        "doubled",
+        "silent",
+        "printed count",
+        "few digits",
+        "the loss",
+        "by NumPy",
+        "other words",
+    ],
+)
+def test_what_is_printed_decides_where_the_results_do_not(theirs, agrees):
+    assert (difference([evaluation(0.225, prints="accuracy 0.225")], [theirs]) is None) == agrees
+
+
+def test_a_duration_that_is_like_a_result_is_not_compared():
+    assert not difference([evaluation(0.53, prints="took 0.53 s")], [evaluation(0.53, prints="took 0.61 s")])
+
+
+def test_the_nearest_rival_is_named():
+    assert "gives 0.4," in difference([evaluation(0.48)], [evaluation(1.09, 0.4)]).detail
+
+
+def test_the_same_examples_in_other_batches_agree_and_others_do_not():
+    draw = np.random.default_rng(0)
+    for _ in range(50):
+        losses = draw.random(60)
+        ours, theirs = draw.choice([7, 10, 25, 60], 2, replace=False)
+        assert not difference(in_batches(losses, ours), in_batches(losses, theirs))
+        assert difference(in_batches(losses, ours), in_batches(losses * 1.01, theirs))
+        assert difference(in_batches(losses, 10), in_batches(losses[::-1].copy() + draw.normal(0, 0.1, 60), 10))
+
+
+def test_a_number_is_found_however_it_is_formatted():
+    draw = np.random.default_rng(0)
+    for number in draw.normal(size=200) * 10.0 ** draw.integers(-4, 2, 200):
+        for text in f"{number}", f"{number:.6f}", f"{number:.3e}", f"{number:.2%}", repr(np.float32(number)):
+            assert any(Printout([evaluation(prints=f"conv2d_1 loss={text}, ok")]).find(number, 0)), text
+
+
+def test_lines_are_passed_on_whole_and_as_a_terminal_shows_them(monkeypatch):
+    for name in "stdout", "stderr":
+        monkeypatch.setattr(sys, name, io.TextIOWrapper(io.BytesIO()))
+    lines = []
+    output.watch(lines.append)
+    print("loss", 0.5, end="")
+    print("1/2\r2/2", file=sys.stderr)
+    print("\nend")
+    assert lines == ["2/2", "loss 0.5", "end"]

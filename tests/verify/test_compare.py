@@ -11,7 +11,7 @@ from tests.verify.mutations import FIXTURES, MUTATIONS, verify_pair
 from tfmigrate_sync.cli.verify import report
 from tfmigrate_sync.errors import Refusal
 from tfmigrate_sync.launch.job import Job
-from tfmigrate_sync.verify import export, referee, verify, wording
+from tfmigrate_sync.verify import case, export, referee, verify, wording
 
 SGD = "tf.train.GradientDescentOptimizer(0.1)"
 SAMPLE = MUTATIONS if os.environ.get("VERIFY_MUTANTS") == "all" else random.Random(0).sample(MUTATIONS, 8)
@@ -260,7 +260,7 @@ def gradients(x):"""
 
 
 def test_an_ending_that_never_returns_is_stopped(launcher, tmp_path, monkeypatch):
-    monkeypatch.setattr(referee, "EPILOGUE", 0)
+    monkeypatch.setattr(case, "EPILOGUE", 0)
     ending = '"float32"))', '"float32"))\nwhile True: pass'
     verdict = verify_pair(launcher, tmp_path, "regression", *ending, steps=2)
     assert verdict.word == "equal" and "was stopped" in verdict.coverage.notes[0]

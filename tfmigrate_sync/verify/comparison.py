@@ -98,7 +98,7 @@ class Comparison:
             try:
                 referee.decide()
             finally:
-                self.doubts = referee.training.doubts if referee.training else ()
+                self.doubts = training.doubts if (training := referee.case.training) else ()
         except Incomparable as why:
             return replace(verdict, word="not comparable", reason=why.reason, details=why.details)
         except Differs as found:

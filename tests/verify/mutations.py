@@ -152,6 +152,7 @@ MUTATIONS = [
     Mutation("twins", "% error)", "% loss)", 6, "the conversion prints"),
     Mutation("twins", "- held_out.sum(1)", "- held_out.mean(1)", 6, "the conversion prints"),
     Mutation("twins", "SGD(0.02)", "SGD(0.02, weight_decay=3e-5)", 1, "updates in a row"),
+    Mutation("classifier", "value = train(", "tf.random.set_seed(7); value = train(", 2, "seed"),
     # Each of these is small, has no direction and comes at one step only, as a tipped tie does.
     Mutation("convolution", "model(x))", "model(x * tf.where(number == 3, 1.003, 1.0)))", 4),
     Mutation("convolution", "model(x))", "model(x) + tf.where(number == 5, [0.002, 0.0, 0.0, 0.0], 0.0))", 6),

@@ -154,6 +154,24 @@ def test_a_few_initial_values_from_other_draws_are_no_difference(launcher, tmp_p
 
 
 @pytest.mark.slow
+def test_layers_of_one_shape_may_be_made_in_another_order(launcher, tmp_path):
+    """Keras then gives each the name that the other has in the original."""
+    making = (
+        'first, last = layers.Dense(6, "tanh", kernel_initializer=start), layers.Dense(6, kernel_initializer=start)'
+    )
+    reverse = """last, first = layers.Dense(6), layers.Dense(6, "tanh")
+    last.build([None, 6]), first.build([None, 6])"""
+    verdict = verify_pair(launcher, tmp_path, "twins", making, reverse, 3)
+    assert verdict.word == "equal" and "in another order: dense/kernel, dense_1/kernel" in verdict.coverage.notes[-1]
+
+
+@pytest.mark.slow
+def test_a_crash_in_a_workers_thread_is_named(launcher, tmp_path):
+    verdict = verify_pair(launcher, tmp_path, "backup", "np.mean(", "np.maen(")
+    assert verdict.word == "not comparable" and "maen" in verdict.reason and "native.py" in verdict.reason
+
+
+@pytest.mark.slow
 def test_layers_may_share_a_seed_where_the_originals_do(launcher, tmp_path):
     seeded = "x, 6, tf.tanh), 0.2, training=training)\n    errors = tf.reduce_sum(tf.layers.dense(hidden, 6"
     start = ", kernel_initializer=tf.glorot_uniform_initializer(seed=3)"

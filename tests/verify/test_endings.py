@@ -56,3 +56,13 @@ def test_other_last_weights_are_a_difference(launcher, tmp_path, ours, theirs, s
 def test_the_same_last_weights_are_none(launcher, tmp_path, ours, theirs):
     verdict = verify_endings(launcher, tmp_path, ours, theirs)
     assert verdict.word == "equal", verdict
+
+
+@pytest.mark.parametrize(("bound", "word"), [(1.0, "equal"), pytest.param(1.01, "different", marks=pytest.mark.slow)])
+def test_a_step_may_include_what_the_original_assigns_after_it(launcher, tmp_path, bound, word):
+    last = LAST_LINES["regression"][0]
+    clipping = last, f"{last}; sess.graph._unsafe_unfinalize(); sess.run(slope.assign(tf.minimum(slope, 1.0)))"
+    update = "variable.assign_sub(0.1 * gradient)"
+    fused = f"{update}\n    slope.assign(tf.minimum(slope, {bound}))"
+    verdict = verify_pair(launcher, tmp_path, "regression", update, fused, in_original=clipping)
+    assert verdict.word == word, verdict

@@ -7,12 +7,14 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from tfmigrate_sync.verify import wire
+from tfmigrate_sync.verify import orders, wire
 from tfmigrate_sync.verify.arrays import BLOCK, nearest
 from tfmigrate_sync.verify.distributions import contrast
 from tfmigrate_sync.verify.drift import Drift
 from tfmigrate_sync.verify.inputs import compare_inputs
+from tfmigrate_sync.verify.matching import match
 from tfmigrate_sync.verify.messages import Call, State, Value, Variable
+from tfmigrate_sync.verify.pairing import Pairing
 from tfmigrate_sync.verify.results import compare_results
 from tfmigrate_sync.verify.ties import could_be_tie, nudged
 from tfmigrate_sync.verify.tolerance import Update
@@ -58,6 +60,23 @@ def test_a_weak_decay_is_told_from_rounding(decay, rate, drifts):
             update = Update(*(State({0: Variable("w", True)}, {0: each}) for each in (before, ours)), {})
             found, before = drift.add(update, 0, theirs), ours
         assert found == (pytest.approx(decay, rel=0.2) if drifts else 0)
+
+
+def test_a_moving_average_is_not_taken_for_a_multiple_of_the_momentum():
+    gradient, zeros = np.float32([1, -2, 3, 4]), np.zeros(4, "float32")
+    ours = {0: Variable("b", True), 1: Variable("b/Momentum", False, slot="momentum"), 2: Variable("b/Average", False)}
+    theirs = {number: Variable("Variable", number == 0) for number in range(3)}
+    before = [State(each, dict.fromkeys(each, zeros)) for each in (ours, theirs)]
+    update = Update(before[0], State(ours, {0: -gradient / 8, 1: gradient, 2: -gradient / 32}), {})
+    after = State(theirs, {0: -gradient / 8, 1: -gradient / 32, 2: -gradient / 8})
+    found = match(update, after, Pairing(*before), {0, 2})
+    assert found.agrees and {number: each.number for number, each in found.found.items()} == {0: 0, 1: 2, 2: 1}
+
+
+def test_few_other_orders_are_all_tried_and_many_are_rotated():
+    assert len(orders.others([["a", "b"], ["c", "d"]])) == 3 and len(orders.others([["a", "b", "c"]])) == 5
+    rotations = orders.others([list("abcd")])
+    assert dict(rotations[0]) == dict(zip("abcd", "cdab", strict=True)) and len(rotations) <= orders.MOST
 
 
 def test_an_infinite_statistic_equals_only_itself():
@@ -107,7 +126,9 @@ def test_other_initializers_are_told_apart():
     assert contrast(ours[:5], ours[:5] * 1.05)
 
 
-@pytest.mark.parametrize(("theirs", "agrees"), [(2, True), (1, True), (4, True), (8, True), (6, False), (2.01, False)])
+@pytest.mark.parametrize(
+    ("theirs", "agrees"), [(2, True), (1, True), (4, True), (8, True), (-2, True), (6, False), (2.01, False)]
+)
 def test_a_step_may_report_its_own_loss_its_share_the_mean_or_the_sum(theirs, agrees):
     ours = {0: [Call(True, results=(value(2),))], 1: [Call(True, results=(value(6),))]}
     tally = compare_results(ours, [Call(True, results=(value(theirs),))], 0, 1)

@@ -58,6 +58,15 @@ def test_a_duration_that_is_like_a_result_is_not_compared():
     assert not difference([evaluation(0.53, prints="took 0.53 s")], [evaluation(0.53, prints="took 0.61 s")])
 
 
+def test_a_date_and_a_duration_neither_hide_a_result_nor_pass_for_one():
+    def logged(accuracy, seconds):
+        return f"2020-01-01 00:00:01 accuracy {accuracy:.3f} after {seconds} s"
+
+    ours = [evaluation(0.5), evaluation(0.62, prints=logged(0.62, 0.6))]
+    assert not difference(ours, [evaluation(prints=logged(0.62, 1.8))])
+    assert difference(ours[1:], [evaluation(prints=logged(0.646, 0.6))])
+
+
 def test_the_nearest_rival_is_named():
     assert "gives 0.4," in difference([evaluation(0.48)], [evaluation(1.09, 0.4)]).detail
 

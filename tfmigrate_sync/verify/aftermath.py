@@ -1,10 +1,10 @@
-"""What the original did to its weights after its last update, and whether the conversion ends with the same."""
+"""What the original did to its weights after an update, and whether the conversion ends with the same."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tfmigrate_sync.verify.messages import Edited, State
+from tfmigrate_sync.verify.messages import Edited
 from tfmigrate_sync.verify.parts import Joined
 from tfmigrate_sync.verify.tolerance import Update, is_weight
 from tfmigrate_sync.verify.verdict import Difference
@@ -25,6 +25,10 @@ class Aftermath:
     def excuse(self, worker: int) -> None:
         """What comes before a step that was cut, the conversion may do within that step."""
         self._editors.discard(worker)
+
+    def joined_to(self, update: Update) -> Update | None:
+        """The update with the assignments that followed it, if there were any."""
+        return _extended(update, edited) if (edited := self._merged(is_copy=False)) else None
 
     def compare(self, last: Update, theirs: dict[int, np.ndarray], worker: int | None, step: int) -> Difference | None:
         """`theirs` goes by the original's numbers. `worker` is the one that holds them, or None if all use them."""
@@ -51,14 +55,18 @@ class Aftermath:
         return {state.variables[number].name: value for state in states for number, value in state.values.items()}
 
 
+def _extended(update: Update, edited: Weights) -> Update:
+    ours, values = update.after, dict(update.after.values)
+    for number, value in ours.values.items():
+        new = edited.get(ours.variables[number].name, value)
+        if is_weight(ours, number) and new.shape == value.shape:
+            values[number] = new
+    return Update(update.before, replace(ours, values=values), update.peaks)
+
+
 def _first_error(last: Update, ending: Weights, theirs: dict[int, np.ndarray]) -> tuple[str, float, float] | None:
     """The name, the error and the tolerance, with the assignments taken as a part of the last update."""
-    ours, values = last.after, dict(last.after.values)
-    for number, value in ours.values.items():
-        edited = ending.get(ours.variables[number].name, value)
-        if is_weight(ours, number) and edited.shape == value.shape:
-            values[number] = edited
-    whole = Update(last.before, State(ours.variables, values), last.peaks) if ending else last
+    ours, whole = last.after, _extended(last, ending) if ending else last
     for number in sorted(theirs.keys() - ours.unseen):
         error, allowed = whole.error(number, theirs[number])
         if not error <= allowed:

@@ -65,7 +65,7 @@ class Case:
         elif not (original.over and conversion.over):
             coverage.note(f"The code after the training loop was stopped after {EPILOGUE} seconds.")
         elif original.is_halted or conversion.is_halted:
-            coverage.note("The code after the training was not compared, since its loop could not be left.")
+            coverage.note("The code after the training was not reached, and so not compared.")
         if all(each.succeeded and not each.is_halted for each in (original, conversion)):
             self._compare_last_weights(latest)
         for worker in sorted(original.epilogues.keys() & conversion.epilogues.keys() & self.agreed.keys()):

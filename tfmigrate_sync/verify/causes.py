@@ -10,6 +10,7 @@ from tfmigrate_sync.verify.tolerance import SECOND_MOMENTS, Update, is_weight, s
 
 FITS = 0.02  # the share of an error that an explanation may leave over
 FEWEST_TO_FIT = 6  # elements; two factors explain too much of fewer
+OPEN = "no single factor", "the conversion does not train", "the original does not train"  # how such causes begin
 DECAY = "the error is proportional to the weights: weight decay or a regularizer is lost, added or scaled"
 SPARSE = (
     "only tables with sparse gradients differ: SyncReplicasOptimizer averages a row over the workers that touched it, "
@@ -46,6 +47,8 @@ def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers:
     if cause := _of_momentum(update, weights, changes, ours, slack):
         return cause
     suspects = ["the loss", "where gradients are clipped or aggregated"]
+    if training.has_pipeline:
+        suspects.insert(0, "the order of the data, and the size of each batch")
     if training.has_noise:
         suspects.insert(0, "the rate of dropout or other noise" + ", and that its seed moves on" * (step > 1))
     if slots := {variable.slot for variable in update.after.variables.values()} - {""}:

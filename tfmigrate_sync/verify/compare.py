@@ -11,7 +11,7 @@ from tfmigrate_sync.launch.job import Job
 from tfmigrate_sync.launch.launcher import Launcher
 from tfmigrate_sync.launch.plan import Plan, plan_job
 from tfmigrate_sync.source.discover import find_script
-from tfmigrate_sync.verify import ties
+from tfmigrate_sync.verify import orders, ties
 from tfmigrate_sync.verify.comparison import Comparison, trainers
 from tfmigrate_sync.verify.messages import Side, Terms
 from tfmigrate_sync.verify.verdict import Difference, Verdict
@@ -44,11 +44,32 @@ def verify(
     terms = Terms(len(trainers(plans["original"])), steps, in_order=has_queues, keras_2=keras_2)
     comparison = Comparison(launcher, plans, on_update, on_line, cwd, legacy_python, STALL)
     verdict, suspects = comparison.run(terms)
+    if verdict.difference and verdict.coverage.interchangeable:
+        terms, verdict, suspects = _pair_otherwise(comparison, terms, verdict)
     if suspects and verdict.word == "equal":
         return _look_again(comparison, terms, verdict, suspects)
     if suspects:
         verdict.coverage.note(f"Step {min(suspects)} is slightly off too, which rounding may explain.")
     return verdict
+
+
+def _pair_otherwise(
+    comparison: Comparison, terms: Terms, first: Verdict
+) -> tuple[Terms, Verdict, dict[int, Difference]]:
+    """The conversion may make its layers in another order."""
+    groups = first.coverage.interchangeable
+    for exchanged in orders.others(groups):
+        other = replace(terms, exchanged=exchanged)
+        verdict, suspects = comparison.run(other)
+        if verdict.coverage.updates:
+            names = ", ".join(name for name, _ in exchanged)
+            verdict.coverage.note(f"The conversion makes these in another order: {names}.")
+            return other, verdict, suspects
+    names = ", ".join(name for group in groups for name in group)
+    first.coverage.note(
+        f"Only the order of creation paired these. Give them the same names in both to be sure: {names}."
+    )
+    return terms, first, {}
 
 
 def _look_again(comparison: Comparison, terms: Terms, first: Verdict, suspects: dict[int, Difference]) -> Verdict:

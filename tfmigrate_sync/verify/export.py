@@ -27,7 +27,13 @@ def as_json(verdict: Verdict) -> str:
         "never_ran": {str(path): spans for path, spans in verdict.coverage.never_ran.items()},
         "helper_files": sorted(map(str, verdict.coverage.helper_files)),
     }
-    del coverage["errors"], coverage["curves"], coverage["result_name"], coverage["result_curves"]
+    del (
+        coverage["interchangeable"],
+        coverage["errors"],
+        coverage["curves"],
+        coverage["result_name"],
+        coverage["result_curves"],
+    )
     difference = verdict.difference and {
         key: None if isinstance(value, float) and not math.isfinite(value) else value
         for key, value in asdict(verdict.difference).items()

@@ -24,6 +24,7 @@ class Round:
     calls: dict[int, Sequence[Call]] = field(default_factory=dict)  # by worker, once it has seen the update
     state: State | None = None
     update: Update | None = None
+    aftermath: Aftermath = field(default_factory=Aftermath)  # until the next update
 
 
 class History:
@@ -32,7 +33,6 @@ class History:
         self.latest = -1  # the last update whose state is known
         self.last_updates: dict[int, int] = {}  # by worker
         self.is_visible = False  # some update stood out from the rounding of the weights
-        self.aftermath = Aftermath()  # of the latest update
         self._numbers: dict[str, int] = {}
 
     @property
@@ -40,6 +40,10 @@ class History:
         state = self.rounds[self.latest].state
         assert state
         return state
+
+    @property
+    def aftermath(self) -> Aftermath:
+        return self.rounds[max(self.latest, 0)].aftermath
 
     def add_calls(self, update: int, worker: int, calls: Sequence[Call]) -> None:
         self.rounds[update].calls[worker], self.last_updates[worker] = calls, update
@@ -57,7 +61,7 @@ class History:
         if keeps_others and previous.state:
             unseen = frozenset(previous.state.values.keys() - state.values.keys() if update else ())
             state = State(state.variables | previous.state.variables, previous.state.values | state.values, unseen)
-        current.state, self.aftermath = state, Aftermath()
+        current.state = state
         if update:
             assert previous.state
             if _layout(previous.state) != _layout(state):

@@ -1,6 +1,6 @@
 """Compares one copy of the conversion's variables with the original's, and raises at the first difference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from tfmigrate_sync.verify.charts import Charts
 from tfmigrate_sync.verify.history import Round
 from tfmigrate_sync.verify.matching import Match
 from tfmigrate_sync.verify.messages import Call, Offer, State, Training
+from tfmigrate_sync.verify.orders import Exchanges
 from tfmigrate_sync.verify.pairing import Pairing, twins
 from tfmigrate_sync.verify.tolerance import Update, is_weight, same_but_for_rounding
 from tfmigrate_sync.verify.verdict import Coverage, Difference, Differs, Incomparable, Tally
@@ -33,11 +34,11 @@ class Judge:
         self._charts = Charts(coverage)
         self._suspects = suspects
 
-    def begin(self, ours: State, theirs: State) -> dict[int, np.ndarray]:
+    def begin(self, ours: State, theirs: State, exchanged: Exchanges) -> dict[int, np.ndarray]:
         """Compares the initial values, and returns those that the conversion is to start from."""
         if not theirs.variables:
             raise Incomparable("the conversion has no variables when its first step begins; build the model before it")
-        self._pairing = pairing = Pairing(ours, theirs)
+        self._pairing = pairing = Pairing(ours, theirs, exchanged)
         for number, other in pairing.pairs.items():
             variable, start = ours.variables[number], theirs.values[other]
             if variable.random:
@@ -54,6 +55,8 @@ class Judge:
             if detail := distributions.contrast(
                 ours.values[number], start, pairing.has_same_draws(number, ours, theirs)
             ):
+                if any(variable.name in group for group in pairing.interchangeable):
+                    self._coverage.interchangeable = pairing.interchangeable
                 raise self._differs(0, variable.name, detail, size, cause="another initializer, or another scale of it")
             for twin in twins(number, ours):
                 if twin in pairing.pairs and not same_but_for_rounding(start, theirs.values[pairing.pairs[twin]]):
@@ -91,7 +94,7 @@ class Judge:
         pairs = blocks(now, self._their_last.get(other, now))
         return any(not np.array_equal(new, old.astype(now.dtype, copy=False)) for new, old in pairs)
 
-    def consider(self, offer: Offer, original: Round) -> dict[int, np.ndarray] | None:
+    def consider(self, offer: Offer, original: Round, await_edits: Callable[[], None]) -> dict[int, np.ndarray] | None:
         """Returns the values to go on with, or None if the conversion may still be in the middle of the update."""
         update, step = original.update, offer.update
         assert update
@@ -99,6 +102,12 @@ class Judge:
         workers = sorted(original.calls) if self._worker is None else [self._worker]
         extra = sum(map(_gradients, offer.calls.values())) - sum(_gradients(original.calls[w]) for w in workers)
         moved = self.has_moved(offer, update.after)
+        if moved and any(is_weight(update.after, number) for number in match.wrong):
+            # What the original does in a run of its own, such as clipping the weights, may be a part of the step here.
+            await_edits()
+            if whole := original.aftermath.joined_to(update):
+                again = matching.match(whole, offer.state, self._pairing, self._required(update.after))
+                update, match = (whole, again) if again.agrees else (update, match)
         if moved:
             self._check_givers(workers, offer, match.agrees)
         if match.wrong and self._training.has_kinks and match.could_be_tie(update):
@@ -223,11 +232,18 @@ class Judge:
                 update, {n: each.value for n, each in match.wrong.items()}, step, len(original.calls), self._training
             )
         )
+        if step == 1 and cause.startswith(causes.OPEN) and not self._has_same_result(given, original):
+            self._coverage.interchangeable = self._pairing.interchangeable
         detail = f"the original changed it by up to {update.sizes[number]:.3g}"
         if len(match.wrong) > 1:
             detail += f"; {len(match.wrong)} variables differ"
         worst = match.wrong[number]
         return self._differs(step, ours.variables[number].name, detail, worst.error, worst.allowed, cause=cause)
+
+    def _has_same_result(self, given: Mapping[int, Sequence[Call]], original: Round) -> bool:
+        """If a step's loss agrees, so does the forward pass."""
+        ours = {worker: [call for call in made if call.training] for worker, made in original.calls.items()}
+        return any(results.compare_results(ours, made, worker, 1).confirmed for worker, made in given.items())
 
     def _lost_weights(self, ours: State, theirs: State, match: Match) -> Exception | None:
         """Explains a weight for which the conversion trains nothing that started as it did."""

@@ -53,19 +53,26 @@ class Match:
 def match(update: Update, theirs: State, pairing: Pairing, required: set[int]) -> Match:
     result, ours = Match(), update.after
     # Large changes choose first, since a variable that hardly moves is like many others.
-    for number in sorted(ours.variables, key=lambda number: (not is_weight(ours, number), -update.sizes[number])):
-        paired = number in pairing.pairs
-        if number in ours.unseen or not (paired or update.sizes[number]):
-            continue
+    numbers = sorted(ours.variables, key=lambda number: (not is_weight(ours, number), -update.sizes[number]))
+    numbers = [n for n in numbers if n not in ours.unseen and (n in pairing.pairs or update.sizes[n])]
+
+    def free(number: int) -> list[int]:
         taken = {each.number for each in result.found.values()}
-        others = [other for other in pairing.candidates(number, ours, theirs) if other not in taken]
-        if not others:
+        return [other for other in pairing.candidates(number, ours, theirs) if other not in taken]
+
+    failed: dict[int, Counterpart] = {}
+    for number in numbers:
+        if not (others := free(number)):
             result.missing += [number] * (number in required)
             continue
         other = _closest(ours, number, theirs, others)
         best = Counterpart(other, theirs.values[other], *update.error(number, theirs.values[other]))
-        if not best.error <= best.allowed and not paired and ours.variables[number].slot:
-            best = _multiple(update, number, theirs, others) or best
+        (result.found if best.error <= best.allowed else failed)[number] = best
+    # Multiples come last: after one update, a momentum and a moving average of a bias are multiples of each other.
+    for number, best in failed.items():
+        paired = number in pairing.pairs
+        if not paired and ours.variables[number].slot:
+            best = _multiple(update, number, theirs, free(number)) or best
         if best.error <= best.allowed:
             result.found[number] = best
         else:

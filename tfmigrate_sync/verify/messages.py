@@ -29,6 +29,7 @@ class Terms:
     in_order: bool = False  # nothing is shuffled, because the original reads through queues
     keras_2: bool = False  # the conversion switches to it
     nudge: int = 0  # the number of earlier runs; see `ties`
+    exchanged: tuple[tuple[str, str], ...] = ()  # each first weight takes the second's counterpart; see `orders`
     old_release: OldRelease | None = None  # what runs the original, if not tfmigrate's own runtime
 
 
@@ -94,6 +95,7 @@ class Training:
     boundaries: tuple[int, ...] = ()  # the steps at which a schedule is known to change the rate
     has_noise: bool = False
     has_kinks: bool = False  # such as a ReLU or a max-pool
+    has_pipeline: bool = False  # its data comes from tf.data or a queue, where it is not seen
     tables: frozenset[str] = frozenset()  # the variables of which a step looks up some rows
 
     def takes_turns(self, workers: int) -> bool:

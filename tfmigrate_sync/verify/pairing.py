@@ -1,12 +1,16 @@
 """Finds the original's variables among those of one worker of the conversion."""
 
-from collections import Counter
-from collections.abc import Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from tfmigrate_sync.verify.messages import State
+from tfmigrate_sync.verify.orders import Exchanges
 from tfmigrate_sync.verify.tolerance import is_weight, same_but_for_rounding
+
+NUMBERED = re.compile(r"_\d+/")  # as in dense_1/kernel: such a name says no more than the order
 
 
 class Pairing:
@@ -15,16 +19,26 @@ class Pairing:
     What that leaves open, such as which of two zero biases is which, the updates decide: see `candidates`.
     """
 
-    def __init__(self, ours: State, theirs: State) -> None:
+    def __init__(self, ours: State, theirs: State, exchanged: Exchanges = ()) -> None:
         self.pairs: dict[int, int] = {}
-        self.named: set[int] = set()
         self.guessed: set[int] = set()  # paired by order, among several of one shape
         self._alike: dict[int, list[int]] = {}  # for a weight, the variables that start with its values
-        self._pair_names(ours, theirs)
         random = [number for number, variable in ours.variables.items() if variable.random]
-        for number in sorted(random, key=lambda number: not is_weight(ours, number)):
-            if number not in self.pairs:
-                self._pair_random(number, ours, theirs)
+        weights = [number for number in random if is_weight(ours, number)]
+        # Once a kernel is exchanged, the names of its bias and its optimizer state mislead.
+        self._pair_names(ours, theirs, weights if exchanged else ours.variables)
+        named = set(self.pairs)
+        for number in (number for number in weights if number not in named):
+            self._pair_random(number, ours, theirs)
+        numbers = {ours.variables[number].name: number for number in weights if number in self.pairs}
+        self.pairs |= {numbers[name]: self.pairs[numbers[other]] for name, other in exchanged}
+        by_shape = defaultdict(list)
+        for name, number in numbers.items():
+            if number not in named or NUMBERED.search(name) or name.replace("/", "_1/", 1) in numbers:
+                by_shape[_shape(ours, number)].append(name)
+        self.interchangeable = [group for group in by_shape.values() if len(group) > 1]
+        for number in (number for number in random if not is_weight(ours, number) and number not in named):
+            self._pair_random(number, ours, theirs)
         for number in ours.variables.keys() - self.pairs.keys():
             if is_weight(ours, number) and not ours.variables[number].random:
                 free = self._free(number, ours, theirs)
@@ -53,16 +67,15 @@ class Pairing:
         copies, known = set(twins(other, theirs)), set(twins(number, ours))
         return next((ours.variables[n].name for n, each in self.pairs.items() if each in copies and n not in known), "")
 
-    def _pair_names(self, ours: State, theirs: State) -> None:
+    def _pair_names(self, ours: State, theirs: State, numbers: Iterable[int]) -> None:
         uses = Counter(variable.name for variable in theirs.variables.values())
         by_name = {variable.name: number for number, variable in theirs.variables.items() if uses[variable.name] == 1}
         # TensorFlow 2 calls any variable so that has no name.
         by_name = {name: number for name, number in by_name.items() if name.partition(" ")[0] != "Variable"}
-        for number, variable in ours.variables.items():
-            other = by_name.get(variable.name)
+        for number in numbers:
+            other = by_name.get(ours.variables[number].name)
             if other is not None and _shape(ours, number) == _shape(theirs, other):
                 self.pairs[number] = other
-                self.named.add(number)
 
     def _pair_random(self, number: int, ours: State, theirs: State) -> None:
         free = list(self._free(number, ours, theirs))

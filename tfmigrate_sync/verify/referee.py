@@ -14,7 +14,7 @@ import numpy as np
 
 from tfmigrate_sync.launch.outcome import Failure
 from tfmigrate_sync.verify import messages
-from tfmigrate_sync.verify.case import GOES_ON, Case
+from tfmigrate_sync.verify.case import EPILOGUE, GOES_ON, Case
 from tfmigrate_sync.verify.endings import Ending
 from tfmigrate_sync.verify.judge import Judge
 from tfmigrate_sync.verify.messages import Call, Offer, Order, Side, Terms, Training, Turn
@@ -39,6 +39,7 @@ class Referee:
         self.case = Case(self.coverage, has_coordinator)
         self._history = self.case.history
         self._workers, self._steps, self._on_update = terms.workers, terms.steps, on_update
+        self._exchanged = terms.exchanged
         self._changed = threading.Condition()
         self._wanted = 0  # the last update that the conversion asked for
         self._blocked: set[int] = set()  # the original's workers that are not to be waited for
@@ -125,6 +126,7 @@ class Referee:
                     return self._consider(worker, message)
                 except Differs:
                     self._await_chief(worker, message.update)
+                    self.coverage.updates = min(self.coverage.updates, max(message.update - 1, 0))
                     raise
             case messages.Note(text):
                 self.coverage.note(text)
@@ -228,7 +230,7 @@ class Referee:
             if judge.has_moved(offer, self._history.state):
                 raise self.case.other_length(min(offer.calls), GOES_ON)
             return None
-        if (adopted := judge.consider(offer, current)) is None:
+        if (adopted := judge.consider(offer, current, lambda: self._await_edits(update))) is None:
             return None
         for worker in offer.calls.keys() & current.calls.keys():
             self.case.agreed.setdefault(worker, []).append(update)
@@ -236,6 +238,13 @@ class Referee:
         self.coverage.updates = max(self.coverage.updates, update)
         self._on_update(update)
         return joined.split(adopted)
+
+    def _await_edits(self, update: int) -> None:
+        """Until the original has made its next update, or has ended. With a large model it waits for the conversion."""
+        if update == self._steps or self._history.state.nbytes <= LARGE_MODEL:
+            history, original = self._history, self.case.original
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._ending or history.latest > update or original.over, EPILOGUE)
 
     def _await_chief(self, task: int, update: int) -> None:
         """If it finds a difference too, that is the one to report: the same in each run, and best explained."""
@@ -248,7 +257,7 @@ class Referee:
         state = self._history.rounds[0].state
         assert state and self.case.training
         judge = Judge(None if self.case.has_coordinator else task, self.case.training, self.coverage, self.suspects)
-        adopted = judge.begin(state, offer.state)
+        adopted = judge.begin(state, offer.state, self._exchanged)
         for other in self.case.judges.values():
             for number in judge.starts.keys() & other.starts.keys():
                 if judge.starts[number] != other.starts[number]:

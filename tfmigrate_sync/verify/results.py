@@ -59,7 +59,7 @@ def compare_results(ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], 
 
 
 def forms(ours: Mapping[int, Sequence[Call]], worker: int, position: int, place: int) -> list[np.ndarray]:
-    """A training step may report its worker's own loss, its share of the whole, or the workers' mean or sum."""
+    """A training step may report its own loss with either sign, its share, or the workers' mean or sum."""
     steps = {each: [call for call in calls if call.training] for each, calls in ours.items()}
     own = steps[worker][position].results[place]
     peers = [
@@ -71,7 +71,7 @@ def forms(ours: Mapping[int, Sequence[Call]], worker: int, position: int, place:
     ]
     if own.shape or own.numbers.dtype.kind != "f":
         return [own.numbers]
-    return [own.numbers, own.numbers / len(ours), np.mean(peers, 0), np.sum(peers, 0)]
+    return [own.numbers, -own.numbers, own.numbers / len(ours), np.mean(peers, 0), np.sum(peers, 0)]
 
 
 def _results_of(calls: Sequence[Call]) -> list[_Result]:
@@ -155,7 +155,10 @@ def _is_printed(result: _Result, output: Printout, rival: _Result | None) -> boo
     if not result.is_number or result.call.training:
         return False
     found = output.find(result.number, _allowed(result.value.numbers, result.call.rows))
-    return any(not (rival and figure.shows(rival.number * scale)) for figure, scale in found)
+    telling = (
+        (each, scale) for each, scale in found if each.digits > 1 or np.isclose(each.number, result.number * scale)
+    )
+    return any(not (rival and figure.shows(rival.number * scale)) for figure, scale in telling)
 
 
 def _misprints(
@@ -170,11 +173,16 @@ def _misprints(
             allowed = _allowed(np.array([mean]), _rows(series))
             for figure, scale in ours.find(mean, NEAR_ZERO * abs(mean)):
                 lines = theirs.lines_like(figure)
-                if not lines or any(each.shows(mean * scale, allowed * scale) for line in lines for each in line):
+                telling = (
+                    each for line in lines for each in line if each.place == figure.place or each.unit <= figure.unit
+                )
+                if not lines or any(each.shows(mean * scale, allowed * scale) for each in telling):
                     continue
                 other = lines[-1][figure.place]
                 is_result = any(other.shows(number * scale) for number in their_numbers)
-                if figure.digits >= TELLING_DIGITS or is_result or not is_matched:
+                is_exact = len(series) == 1 and abs(figure.number - mean * scale) < NEAR_ZERO * scale
+                # Each further sign that the figure is the result counts as one more digit.
+                if figure.digits + 2 * is_result + (not is_matched) * (1 + is_exact) >= TELLING_DIGITS:
                     detail = f"the conversion prints {other.line!r}, where the original prints {figure.line!r}"
                     cause = "the weights agree, so it prints another result, or evaluates in another way"
                     size = abs(other.number - figure.number) / scale

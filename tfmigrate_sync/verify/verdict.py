@@ -42,6 +42,7 @@ class Coverage:
     results: int = 0
     confirmed: set[str] = field(default_factory=set)  # the labels of the inputs and results that had a counterpart
     unseen: set[str] = field(default_factory=set)  # and of those that, at least once, had none
+    interchangeable: list[list[str]] = field(default_factory=list)  # weights whose pairing may explain a difference
     notes: list[str] = field(default_factory=list)
     never_ran: dict[Path, list[tuple[int, int]]] = field(default_factory=dict)  # first and last lines
     helper_files: set[Path] = field(default_factory=set)  # of the conversion, with no namesake in the original

@@ -30,7 +30,7 @@ def explain(error: BaseException, order: TaskOrder) -> Ended:
         return Ended(Failure(name, summary, location=location))
     # With no line of the user's the fault is ours, and so are the frames that explain it.
     details = users_traceback(error) if location else "".join(traceback.format_exception(error))
-    failure = Failure(name, _summary(error), details.rstrip(), location)
+    failure = Failure(name, summary_of(error), details.rstrip(), location)
     return Ended(failure, "peer" if _follows_from_a_peer(error) else "script")
 
 
@@ -53,7 +53,7 @@ def _place(error: BaseException, order: TaskOrder) -> Location | None:
     return None
 
 
-def _summary(error: BaseException) -> str:
+def summary_of(error: BaseException) -> str:
     lines = [line for line in str(error).splitlines() if line.strip()]
     trouble = [line for line in lines if not _PREAMBLE.match(line)][:1] or lines[-1:]
     name = type(error).__name__

@@ -89,8 +89,9 @@ class Steps(object):
                 self._bridge.ask("withdraw")
             raise
         inputs = list(_inputs(session.graph, feed or {})) if plan["trains"] else []
+        effects = set(self._quorums).union(plan["writes"] if plan["edits"] else ())
         outputs = [
-            (name, result, not isinstance(fetch, tf.Variable) and getattr(fetch, "op", None) not in self._quorums)
+            (name, result, not (isinstance(fetch, tf.Variable) or getattr(fetch, "op", None) in effects))
             for fetch, name, result in _results(fetches, results)
         ]
         self._bridge.ask("ran", plan["trains"], inputs, outputs, frame.f_code.co_filename, frame.f_lineno)

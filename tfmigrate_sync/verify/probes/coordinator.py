@@ -5,10 +5,12 @@ while they are read, and the random ops of a step can be told its worker, in whi
 """
 
 import threading
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,9 @@ from tensorflow.python.distribute.coordinator import cluster_coordinator
 from tensorflow.python.util import nest
 
 from tfmigrate_sync.errors import Location
-from tfmigrate_sync.verify.messages import AskingOrder, Cut, Next, Order, Value
+from tfmigrate_sync.launch.child import failures
+from tfmigrate_sync.launch.outcome import Failure
+from tfmigrate_sync.verify.messages import AskingOrder, Cut, Failed, Next, Order, Value
 from tfmigrate_sync.verify.probes.crew import Activity, Crew
 from tfmigrate_sync.verify.probes.functions import FunctionObserver
 from tfmigrate_sync.verify.probes.gate import Gate
@@ -39,6 +43,7 @@ class CoordinatorObserver(FunctionObserver):
         super().install()
         self._crew.install()
         self._watch_scheduling()
+        self._watch_crashes()
 
     @property
     def worker(self) -> Worker:
@@ -55,6 +60,20 @@ class CoordinatorObserver(FunctionObserver):
     def note_printed(self, line: str) -> None:
         if self._crew.role.is_watched and self.worker not in self._late | self._overtaken:
             super().note_printed(line)
+
+    def _watch_crashes(self) -> None:
+        """Python only prints the error that ends a thread, and the other workers would wait for it."""
+        report = threading.excepthook
+
+        def report_and_tell(crash: threading.ExceptHookArgs) -> None:
+            report(crash)
+            if self._crew.role.is_watched and isinstance(error := crash.exc_value, Exception):
+                own = [each for each in traceback.walk_tb(error.__traceback__) if self.source.is_users(each[0])]
+                place = next((Location(Path(frame.f_code.co_filename), line) for frame, line in reversed(own)), None)
+                name = f"the thread of worker {self.worker.number}"
+                self.tell(Failed(Failure(name, failures.summary_of(error), failures.users_traceback(error), place)))
+
+        threading.excepthook = report_and_tell
 
     def _watch_scheduling(self) -> None:
         closures, queues = cluster_coordinator.Closure, cluster_coordinator._CoordinatedClosureQueue
@@ -151,7 +170,7 @@ class CoordinatorObserver(FunctionObserver):
             self._offer("gradient")  # the weights that all the gradients are to be taken at
         if order and self._crew.is_one_thread and not self._steps:
             self._stands_for = self._workers[order.workers[min(len(self._givers), len(order.workers) - 1)]]
-        self._givers.append(self.worker)
+        self._add_giver()
 
     def _offer_if_pending(self, then: Next) -> None:
         order = self._order[1]

@@ -1,8 +1,10 @@
 """What a program's own seeds would make of its random ops, though `noise` gives them other numbers."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from numbers import Integral
 from typing import Any
 
+from tensorflow.python.eager import context
 from tensorflow.python.framework import ops, tensor_util
 
 from tfmigrate_compat.sync.graphs import Subgraph, in_order
@@ -31,6 +33,34 @@ class Draws:
 
     def repeats(self, shape: Shape) -> bool:
         return shape in self._repeated
+
+
+class Reseeding:
+    """`tf.random.set_seed` takes stateful ops back to where they were when that seed was first set."""
+
+    def __init__(self, worker: Callable[[], int]) -> None:
+        self._worker = worker
+        self._pending: dict[int, object] = {}  # by worker, the seed that it has set since its last step
+        self._first: dict[tuple[int, object], int] = {}  # by worker and seed, its updates until then
+        self._setbacks: dict[int, int] = {}
+
+    def install(self) -> None:
+        set_seed = context.set_global_seed
+
+        def set_and_note(seed: object) -> None:
+            set_seed(seed)
+            if isinstance(seed, Integral):
+                self._pending[self._worker()] = seed
+
+        context.set_global_seed = set_and_note
+
+    def begin_step(self, worker: int, updates: int) -> None:
+        if worker in self._pending:
+            self._setbacks[worker] = updates - self._first.setdefault((worker, self._pending.pop(worker)), updates)
+
+    def setback(self, worker: int) -> int:
+        """In updates."""
+        return self._setbacks.get(worker, 0)
 
 
 def fixed_seed(keywords: Mapping[str, Any]) -> Hashable:

@@ -28,6 +28,7 @@ from tensorflow.python.util import nest
 from tfmigrate_sync.verify import ties
 from tfmigrate_sync.verify.messages import Left, Next, Offer, Value
 from tfmigrate_sync.verify.probes import graphs
+from tfmigrate_sync.verify.probes.draws import Reseeding
 from tfmigrate_sync.verify.probes.noise import Noise
 from tfmigrate_sync.verify.probes.observer import Observer, Worker, input_values, result_values
 from tfmigrate_sync.verify.probes.seeds import Seeds
@@ -53,8 +54,10 @@ class FunctionObserver(Observer):
         self._returned: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # tensors, by id
         self._has_inner_loop = False
         self._key: Any = None  # tells the random ops in a tf.function the worker and its number of updates
-        self._key_value: tuple[int, int] | None = None
+        self._key_value: tuple[int, ...] | None = None
         self._making_key = threading.Lock()
+        self._reseeding = Reseeding(lambda: self.worker.number)
+        self._reseeding.install()
         self._seeds = Seeds(self)
         self._seeds.install()
         noise.install()
@@ -122,7 +125,7 @@ class FunctionObserver(Observer):
         def read(tensor: Any) -> Any:
             array = to_numpy(tensor)
             frame = sys._getframe(1)
-            while frame.f_back and frame.f_code.co_filename == ops.__file__:
+            while frame.f_back and frame.f_code.co_filename.startswith((ops.__file__, *np.__path__)):
                 frame = frame.f_back
             is_new = tensor.dtype.is_floating and id(tensor) not in self._returned
             if is_new and self.source.is_users(frame) and self.worker not in self._steps and self._is_watched():
@@ -182,7 +185,11 @@ class FunctionObserver(Observer):
     def _begin_gradient(self) -> None:
         self._settle()
         self._stop_if_window_is_closed()
+        self._add_giver()
+
+    def _add_giver(self) -> None:
         self._givers.append(self.worker)
+        self._reseeding.begin_step(self.worker.number, self.worker.updates)
 
     def _settle(self) -> None:
         """Before a gradient, the update before it must be complete."""
@@ -217,21 +224,26 @@ class FunctionObserver(Observer):
             worker.updates, worker.calls = worker.updates + 1, []
         self._updates, self._givers = self._updates + 1, []
 
-    def _noise_key(self, earlier: Callable[[], int]) -> tuple[Any, Any]:
+    def _noise_key(self, earlier: Callable[[], int], is_stateful: bool) -> tuple[Any, Any]:
         if context.executing_eagerly():
-            count = self.worker.updates if self._updates >= 0 else earlier()
+            count = self._counts()[is_stateful] if self._updates >= 0 else earlier()
             return self.worker.number, constant_op.constant(count, dtypes.int64)
         with self._making_key, ops.init_scope(), ops.device(None):
             if self._key is None:
                 # A bare handle, which no strategy mirrors and no checkpoint or Module finds.
-                handle = raw.var_handle_op(dtypes.int64, [2], shared_name=context.anonymous_name())
-                raw.assign_variable_op(handle, constant_op.constant([0, 0], dtypes.int64))
+                handle = raw.var_handle_op(dtypes.int64, [3], shared_name=context.anonymous_name())
+                raw.assign_variable_op(handle, constant_op.constant([0, 0, 0], dtypes.int64))
                 self._key = handle
         key = raw.read_variable_op(self._key, dtypes.int64)
-        return key[0], key[1]
+        return key[0], key[1 + is_stateful]
+
+    def _counts(self) -> tuple[int, int]:
+        """For stateless ops, and for stateful ones."""
+        worker = self.worker
+        return worker.updates, worker.updates - self._reseeding.setback(worker.number)
 
     def _set_noise_key(self) -> None:
-        value = self.worker.number, self.worker.updates
+        value = self.worker.number, *self._counts()
         if self._key is not None and value != self._key_value:
             self._key_value = value
             raw.assign_variable_op(self._key, constant_op.constant(value, dtypes.int64))

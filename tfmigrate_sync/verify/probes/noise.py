@@ -35,7 +35,7 @@ UNSHARED_OPS = frozenset(
 )
 TRUNCATION = 2  # standard deviations
 
-Key = Callable[[Callable[[], int]], tuple[Any, Any]]
+Key = Callable[[Callable[[], int], bool], tuple[Any, Any]]
 
 
 class _Tracing(threading.local):
@@ -44,8 +44,9 @@ class _Tracing(threading.local):
 
 
 class Noise:
-    """`key(earlier)` gives the worker and the count, perhaps as tensors. `earlier()` numbers a draw before training.
+    """`key(earlier, is_stateful)` gives the worker and the count, perhaps as tensors.
 
+    `earlier()` numbers a draw before training.
     Ops that fill a queue get no count, and repeat one draw. So with `has_queues`, do those of tf.data.
     """
 
@@ -124,7 +125,9 @@ class Noise:
             return 1 - draws[key]  # negative, so that only the first can meet a count of updates
 
         size = math_ops.reduce_prod(math_ops.cast(shape, dtypes.int64))
-        worker, count = (self._worker(), np.int64(earlier())) if self._tracing.draws else self._key(earlier)
+        worker, count = (
+            (self._worker(), np.int64(earlier())) if self._tracing.draws else self._key(earlier, "key" not in given)
+        )
         # A stateless op gives the same numbers whenever it is given the same seed.
         if seed and "key" in given and context.executing_eagerly():
             count = self._first_counts.setdefault((worker, kind, *shape.numpy(), seed), count)

@@ -98,8 +98,10 @@ class Observer:
             calls.append(Call(training, inputs if training else (), results, rows, str(self._users_line() or at or "")))
 
     def note_printed(self, line: str) -> None:
-        if not self.is_feeder(False) and (calls := self.worker.calls):
-            calls[-1] = replace(calls[-1], printed=(*calls[-1].printed[-MAX_LINES:], line))
+        if not self.is_feeder(False):
+            calls = self.worker.calls
+            last = calls[-1] if calls else Call(False)
+            calls[-1:] = [replace(last, printed=(*last.printed[-MAX_LINES:], line))]
 
     def _users_line(self) -> Location | None:
         frame = next(self.source.users_frames(), None)

@@ -173,7 +173,7 @@ class OldReleaseObserver(OriginalObserver):
             self.end()
         raise SystemExit
 
-    def _noise_key(self, earlier: Callable[[], int]) -> tuple[Any, Any]:
+    def _noise_key(self, earlier: Callable[[], int], is_stateful: bool) -> tuple[Any, Any]:
         return self.worker.number, constant_op.constant(self.worker.updates, dtypes.int64)
 
 

@@ -135,6 +135,7 @@ class SessionObserver(OriginalObserver):
             boundaries=tuple(sorted(self._boundaries)),
             has_noise=any(each.type in SHARED_OPS for each in needed),
             has_kinks=any(each.type in graphs.KINKS for each in needed),
+            has_pipeline=any(each.type.startswith(("IteratorGetNext", "QueueDequeue")) for each in needed),
             tables=graphs.tables(needed),
         )
 
@@ -188,7 +189,7 @@ class SessionObserver(OriginalObserver):
                 feed = variable.initializer.inputs[1], values[variable.op._id]
                 run_directly(self._session, [feed], [], [variable.initializer])
 
-    def _noise_key(self, earlier: Callable[[], int]) -> tuple[Any, Any]:
+    def _noise_key(self, earlier: Callable[[], int], is_stateful: bool) -> tuple[Any, Any]:
         with ops.init_scope(), ops.device(None), ops.name_scope(""), ops.colocate_with(None, ignore_existing=True):
             graph = ops.get_default_graph()
             if graph not in self._counts:
@@ -244,5 +245,6 @@ def _results(graph: Any, fetches: Any, results: Any) -> Iterator[Value]:
         return
     if len(asked) == len(given):
         for fetch, result in zip(asked, given, strict=True):
-            binding = not graphs.is_variable(fetch) and not sync.is_training(graph, fetch)
+            is_effect = sync.is_training(graph, fetch) or graphs.writes_weights(graph, fetch)
+            binding = not (graphs.is_variable(fetch) or is_effect)
             yield from result_values(str(getattr(fetch, "name", fetch)).removesuffix(":0"), result, binding)

@@ -237,6 +237,9 @@ class Referee:
         self.case.progress = time.monotonic()
         self.coverage.updates = max(self.coverage.updates, update)
         self._on_update(update)
+        due = self._history.last_updates.items()
+        if all(self.case.last_update_of(each) >= min(reached, update) for each, reached in due):
+            self._history.forget_before(update)
         return joined.split(adopted)
 
     def _await_edits(self, update: int) -> None:

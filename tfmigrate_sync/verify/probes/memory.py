@@ -2,8 +2,6 @@
 
 import ctypes
 
-from tfmigrate_sync.verify.messages import State
-
 LARGE = 1 << 20  # bytes
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's <malloc.h>
 
@@ -15,7 +13,7 @@ def map_large_blocks() -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 4 * LARGE)
 
 
-def release_gaps(state: State) -> None:
+def release_gaps(model_size: int) -> None:
     """A tensor comes from another task in small pieces, which glibc would keep for each thread that has had any."""
-    if state.nbytes > 10 * LARGE and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+    if model_size > 10 * LARGE and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)

@@ -14,7 +14,7 @@ from tensorflow.core.framework import summary_pb2
 from tfmigrate_compat.task import Task
 from tfmigrate_sync.errors import Location
 from tfmigrate_sync.verify import wire
-from tfmigrate_sync.verify.messages import Call, Cut, Ended, Offer, Snapshot, Terms, Value
+from tfmigrate_sync.verify.messages import Call, Cut, Ended, Offer, Snapshot, State, Terms, Value
 from tfmigrate_sync.verify.probes import memory
 from tfmigrate_sync.verify.probes.shuffles import Shuffles
 from tfmigrate_sync.verify.probes.source import Source, WindowClosed
@@ -57,12 +57,15 @@ class Observer:
         self.tell(Ended({worker.number: tuple(worker.calls) for worker in self._workers}, self.shuffles.summary()))
 
     def tell(self, message: object) -> Any:
-        """Returns the referee's answer, or None once it has hung up."""
-        if isinstance(message, Offer | Snapshot):
-            memory.release_gaps(message.state)
+        """Returns the referee's answer, or None once it has hung up. A state in the message is used up."""
+        state = message.state if isinstance(message, Offer | Snapshot) else State({}, {})
+        size = state.nbytes
         try:
             with self._speaking:
+                memory.release_gaps(size)
                 wire.send(self._referee, message)
+                state.values.clear()  # the other program may compute before the answer comes
+                memory.release_gaps(size)
                 return wire.receive(self._referee)
         except (OSError, EOFError):
             return None

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from tfmigrate_sync.verify.messages import Call, Value
 from tfmigrate_sync.verify.printed import Printout
 from tfmigrate_sync.verify.probes import output
-from tfmigrate_sync.verify.results import compare_results
+from tfmigrate_sync.verify.results import compare_moments, compare_results
 
 
 def evaluation(*numbers, prints="", rows=0):
@@ -65,6 +66,32 @@ def test_a_date_and_a_duration_neither_hide_a_result_nor_pass_for_one():
     ours = [evaluation(0.5), evaluation(0.62, prints=logged(0.62, 0.6))]
     assert not difference(ours, [evaluation(prints=logged(0.62, 1.8))])
     assert difference(ours[1:], [evaluation(prints=logged(0.646, 0.6))])
+
+
+@pytest.mark.parametrize(("ours", "right", "wrong"), [("2.689", "2.689", "1.985"), ("0.9946", "0.995", "0.939")])
+def test_a_perplexity_or_a_root_is_followed_into_a_restyled_line(ours, right, wrong):
+    original = [evaluation(0.9892, prints=f"Test score: {ours}")]
+    assert not difference(original, [evaluation(prints=f"test score = {right}")])
+    assert difference(original, [evaluation(prints=f"test score = {wrong}")])
+
+
+@pytest.mark.parametrize(
+    ("change", "prints", "agrees"),
+    [(np.tanh, "rmse 1.9731", True), (np.tanh, "rmse 1.9760", False), (np.flip, "rmse 1.9731", False)],
+)
+def test_an_array_may_be_processed_further_if_the_printed_outcome_agrees(change, prints, agrees):
+    def predicting(numbers, line):
+        return [Call(False, (), (Value("p", numbers.shape, numbers),), printed=(line,))]
+
+    numbers = np.random.default_rng(0).normal(size=20)
+    assert (difference(predicting(numbers, "rmse 1.9731"), predicting(change(numbers), prints)) is None) == agrees
+
+
+@pytest.mark.parametrize(("step", "loss", "agrees"), [(5, 1.2646, False), (5, 1.1826, True), (4, 1.2646, True)])
+def test_an_evaluation_that_is_printed_for_a_step_must_be_made_at_it(step, loss, agrees):
+    ours, theirs = ([evaluation(b, prints=f"step {a} loss {b}")] for a, b in ((5, 1.1826), (step, loss)))
+    for first, second in permutations([(ours, []), ([], theirs)]):
+        assert (compare_moments(first, second, 0, 5) is None) == agrees
 
 
 def test_the_nearest_rival_is_named():

@@ -41,7 +41,8 @@ def of_update(update: Update, theirs: dict[int, np.ndarray], step: int, workers:
     error = np.linalg.norm(changes - ours)
     slack = float(min(FITS * error + np.linalg.norm(np.spacing(before)), error / 2))
     if (ratio := _multiple(changes, ours, slack)) is not None:
-        return f"the update is {_ratio(ratio)} times the original's: {_of_ratio(ratio, step, workers, training)}"
+        rows = f"; or, {SPARSE}" * bool(are_tables and training.aggregated and ratio < 1)
+        return f"the update is {_ratio(ratio)} times the original's: {_of_ratio(ratio, step, workers, training)}{rows}"
     if _multiple(changes - ours, before.astype(float), slack) is not None:
         return DECAY
     if cause := _of_momentum(update, weights, changes, ours, slack):

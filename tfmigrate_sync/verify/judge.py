@@ -27,7 +27,7 @@ class Judge:
         self, worker: int | None, training: Training, coverage: Coverage, suspects: dict[int, Difference]
     ) -> None:
         self._worker, self._training, self._coverage = worker, training, coverage
-        self._trained: set[int] = set()  # the workers that have had an update compared
+        self._stretches: dict[int, results.Stretch] = {}  # by worker, the last that was compared
         self.starts: dict[int, int] = {}  # a hash of each random variable's own initial values
         self._copied = False
         self._drift = drift.Drift()
@@ -136,10 +136,14 @@ class Judge:
     def compare_results(
         self, ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], worker: int, step: int
     ) -> None:
-        if self._copied and worker not in self._trained:  # before training, each program saw its own random weights
+        stretch = ours[worker], theirs
+        if self._copied and worker not in self._stretches:  # before training, each program saw its own random weights
             ours = {each: [call for call in made if call.training] for each, made in ours.items()}
-        self._trained.add(worker)
         self._account(results.compare_results(ours, theirs, worker, step), "results")
+        last, self._stretches[worker] = self._stretches.get(worker), stretch
+        # Where workers take turns, the moment of an evaluation is a matter of timing.
+        if last and not self._coverage.order and (moved := results.compare_moments(last, stretch, worker, step)):
+            raise Differs(moved)
 
     def _check_givers(self, workers: list[int], offer: Offer, agrees: bool) -> None:
         """The same weights from other workers' gradients are luck: steps that are not joined may overlap."""

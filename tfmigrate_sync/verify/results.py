@@ -6,20 +6,23 @@ shape that matches nothing in the original, or by another number in the line tha
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from tfmigrate_sync.verify.arrays import finite, largest, widest_gap
 from tfmigrate_sync.verify.messages import Call, Value
-from tfmigrate_sync.verify.printed import Printout
+from tfmigrate_sync.verify.printed import PLAIN, Figure, Printout, counts
 from tfmigrate_sync.verify.verdict import Difference, Tally
 
 OF_RESULT = 1e-4
 NEAR_ZERO = 1e-6
 NEAR_TIES = 1000  # rounding may change the predicted class of one example in this many
 TELLING_DIGITS = 4  # a printed number with fewer may be like a result by chance, as a duration may
+
+Stretch = tuple[Sequence[Call], Sequence[Call]]  # the original's calls and the conversion's, between the same updates
 
 
 @dataclass(eq=False)
@@ -49,13 +52,30 @@ def compare_results(ours: Mapping[int, Sequence[Call]], theirs: Sequence[Call], 
         label = f"{result.value.name} at {result.call.line}"
         if result.is_matched or _is_printed(result, their_output, rival):
             tally.confirmed.append(label)
-        elif rival is None:
+        elif rival is None or _is_processed(result, rival, their_output):
             tally.unseen.append(label)
         else:
             tally.difference = _wrong_result(result, rival, worker, step)
             return tally
-    tally.difference = next(_misprints(fetched, returned, our_output, their_output, worker, step), None)
+    if found := next(_misprints(fetched, returned, our_output, their_output.lines_like), None):
+        cause = "the weights agree, so it prints another result, or evaluates in another way"
+        tally.difference = Difference(step, *found, None, cause, worker)
     return tally
+
+
+def compare_moments(first: Stretch, second: Stretch, worker: int, step: int) -> Difference | None:
+    """Finds an evaluation that is printed for the same step, but made one update earlier or later."""
+    for (ours, missing), (absent, theirs) in (first, second), (second, first):
+        lines_like = partial(_moved_lines, Printout(missing), Printout(absent), Printout(theirs))
+        if found := next(_misprints(_results_of(ours), _results_of(theirs), Printout(ours), lines_like), None):
+            return Difference(step, *found, None, "it evaluates one update earlier or later", worker)
+    return None
+
+
+def _moved_lines(missing: Printout, absent: Printout, theirs: Printout, figure: Figure) -> list[list[Figure]]:
+    if missing.lines_like(figure) or absent.lines_like(figure):
+        return []
+    return [line for line in theirs.lines_like(figure) if counts(line[0].line) == counts(figure.line)]
 
 
 def forms(ours: Mapping[int, Sequence[Call]], worker: int, position: int, place: int) -> list[np.ndarray]:
@@ -155,38 +175,49 @@ def _is_printed(result: _Result, output: Printout, rival: _Result | None) -> boo
     if not result.is_number or result.call.training:
         return False
     found = output.find(result.number, _allowed(result.value.numbers, result.call.rows))
-    telling = (
-        (each, scale) for each, scale in found if each.digits > 1 or np.isclose(each.number, result.number * scale)
+    telling = ((each, form) for each, form in found if each.digits > 1 or np.isclose(each.number, form(result.number)))
+    return any(not (rival and figure.shows(rival.number, form)) for figure, form in telling)
+
+
+def _is_processed(result: _Result, rival: _Result, their_output: Printout) -> bool:
+    """Whether the rival is the same array after a clip or a softmax, and what is printed next agrees."""
+    shape, ours, theirs = result.value.shape, result.value.numbers, rival.value.numbers
+    if result.call.training or not shape or ours.size != np.prod(shape):
+        return False
+    in_our_order = np.take_along_axis(theirs.reshape(shape), ours.reshape(shape).argsort(), -1)
+    return bool((np.diff(in_our_order.astype(float)) >= 0).all()) and any(
+        line[figure.place].shows(figure.number, float, OF_RESULT * abs(figure.number))
+        for figure in Printout([result.call])
+        for line in their_output.lines_like(figure)
+        if figure.digits >= TELLING_DIGITS - 1
     )
-    return any(not (rival and figure.shows(rival.number * scale)) for figure, scale in telling)
 
 
 def _misprints(
-    fetched: list[_Result], returned: list[_Result], ours: Printout, theirs: Printout, worker: int, step: int
-) -> Iterator[Difference]:
-    """Results that the original prints, where the conversion prints the same words with another number."""
+    fetched: list[_Result], returned: list[_Result], ours: Printout, lines_like: Callable[[Figure], list[list[Figure]]]
+) -> Iterator[tuple[str, str, float]]:
+    """Results that the original prints, where the conversion prints the same words with another number.
+
+    Each comes with its name, the two lines and the gap.
+    """
     their_numbers = [each.number for each in returned if each.is_number]
     their_numbers += [sum(each.number for each in series) for series in _series(returned)]
     for series in _series(fetched):
         is_matched = all(each.is_matched for each in series)
         for mean in _means(series):
             allowed = _allowed(np.array([mean]), _rows(series))
-            for figure, scale in ours.find(mean, NEAR_ZERO * abs(mean)):
-                lines = theirs.lines_like(figure)
-                telling = (
-                    each for line in lines for each in line if each.place == figure.place or each.unit <= figure.unit
-                )
-                if not lines or any(each.shows(mean * scale, allowed * scale) for each in telling):
+            for figure, form in ours.find(mean):
+                lines, place = lines_like(figure), figure.place
+                telling = (each for line in lines for each in line if each.place == place or each.unit <= figure.unit)
+                if not lines or any(each.shows(mean, way, allowed) for each in telling for way in (form, *PLAIN)):
                     continue
-                other = lines[-1][figure.place]
-                is_result = any(other.shows(number * scale) for number in their_numbers)
-                is_exact = len(series) == 1 and abs(figure.number - mean * scale) < NEAR_ZERO * scale
+                other = lines[-1][place]
+                is_result = any(other.shows(number, form) for number in their_numbers)
+                is_exact = len(series) == 1 and np.isclose(figure.number, form(mean), atol=0)
                 # Each further sign that the figure is the result counts as one more digit.
                 if figure.digits + 2 * is_result + (not is_matched) * (1 + is_exact) >= TELLING_DIGITS:
                     detail = f"the conversion prints {other.line!r}, where the original prints {figure.line!r}"
-                    cause = "the weights agree, so it prints another result, or evaluates in another way"
-                    size = abs(other.number - figure.number) / scale
-                    yield Difference(step, f"result {series[0].value.name}", detail, size, None, cause, worker)
+                    yield f"result {series[0].value.name}", detail, abs(other.number - figure.number)
 
 
 def _wrong_result(result: _Result, rival: _Result, worker: int, step: int) -> Difference:

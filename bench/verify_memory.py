@@ -2,50 +2,46 @@
 
 import argparse
 import math
-import re
 import subprocess
 import time
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
 from bench.processes import PROGRAMS, TFMIGRATE, with_descendants
 
 _LAYERS = 6  # of programs/large
-_INTERVAL = 0.25  # seconds between two samples
+_INTERVAL = 0.02  # seconds between two samples; a peak lasts about 0.1
+_SAMPLES = 25  # between two searches for processes
 
 
 @dataclass(frozen=True)
 class Cost:
-    peak: int  # bytes of PSS, over all processes
-    anonymous: int  # the same without mapped files, whose share depends on what else runs on the machine
+    peak: int  # bytes, over all processes
     seconds: float
-    cpu_seconds: float
 
 
 def measure(width: int, steps: int) -> Cost:
     words = [TFMIGRATE, "verify", f"--steps={steps}", "legacy.py", "native.py", "--", f"--width={width}"]
-    began, samples, used = time.monotonic(), [], {}
+    began, peak = time.monotonic(), 0
     with psutil.Popen(words, cwd=PROGRAMS / "large", stdout=subprocess.PIPE, text=True) as command:
         while command.poll() is None:
-            shares = Counter()
-            for process in with_descendants([command]):
-                with suppress(OSError, psutil.Error):
-                    shares.update(_shares(process.pid))
-                    used[process.pid] = sum(process.cpu_times()[:2])
-            samples.append((shares["Pss"], shares["Pss_Anon"]))
-            time.sleep(_INTERVAL)
+            processes = list(with_descendants([command]))
+            for _ in range(_SAMPLES):
+                peak = max(peak, sum(map(_anonymous, processes)))
+                time.sleep(_INTERVAL)
         if not (said := command.stdout.read()).startswith(f"equal: the first {steps} update"):
             raise SystemExit(f"verify did not compare {steps} updates:\n{said}")
-    return Cost(*map(max, zip(*samples, strict=True)), time.monotonic() - began, sum(used.values()))
+    return Cost(peak, time.monotonic() - began)
 
 
-def _shares(pid: int) -> dict[str, int]:
-    found = re.findall(r"\b(Pss\w*): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text())
-    return {kind: 1024 * int(size) for kind, size in found}
+def _anonymous(process: psutil.Process) -> int:
+    """Resident, and not of a file. PSS would count forked pages once, but is too slow to read to catch a peak."""
+    with suppress(psutil.Error):
+        memory = process.memory_info()
+        return memory.rss - memory.shared
+    return 0
 
 
 def main() -> None:
@@ -54,11 +50,11 @@ def main() -> None:
     parser.add_argument("--steps", nargs="+", type=int, default=[20, 200], metavar="N", help="default: 20 200")
     options = parser.parse_args()
     width = math.ceil(math.sqrt(options.weights / _LAYERS))
-    print(f"| updates of {_LAYERS * width**2:,} weights | peak PSS in MB | anonymous | seconds | CPU seconds |")
-    print("|---" * 5 + "|")
+    print(f"| updates of {_LAYERS * width**2:,} weights | peak anonymous RSS in MB | seconds |")
+    print("|---" * 3 + "|")
     for steps in options.steps:
         cost = measure(width, steps)
-        figures = steps, cost.peak / 1e6, cost.anonymous / 1e6, cost.seconds, cost.cpu_seconds
+        figures = steps, cost.peak / 1e6, cost.seconds
         print("".join(f"| {figure:,.0f} " for figure in figures) + "|", flush=True)
 
 

@@ -247,7 +247,8 @@ class Referee:
         if update == self._steps or self._history.state.nbytes <= LARGE_MODEL:
             history, original = self._history, self.case.original
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._ending or history.latest > update or original.over, EPILOGUE)
+            left = self.case.progress + EPILOGUE - time.monotonic()  # for all the offers of this update together
+            self._changed.wait_for(lambda: self._ending or history.latest > update or original.over, max(left, 0))
 
     def _await_chief(self, task: int, update: int) -> None:
         """If it finds a difference too, that is the one to report: the same in each run, and best explained."""
